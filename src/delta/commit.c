@@ -4,7 +4,8 @@
  * After checking that the actions make sense by themselves, it repeats this attempt:
  *
  * 1. Catch up: list the log, and read each commit made since the last one seen. Each of these "winners" either
- *    conflicts with the transaction (conflicts.c), which ends it, or the transaction is rebased on it.
+ *    conflicts with the transaction (conflicts.c), which ends it, or the transaction is rebased on it. A transaction
+ *    that has a Reconciler may then change its actions.
  * 2. Format the commit for the next version. This is done anew each time, because row ids and the in-commit timestamp
  *    depend on the commit before.
  * 3. Create the file. If the name is taken, pause for a random time, and try again.
@@ -31,6 +32,7 @@ typedef struct {
     const DeltaTable *table;
     ConflictChecker checker; /* its `rebased` has the version and times of the last commit seen */
     ActionsList steps;       /* as in Committed */
+    int64_t settled_version; /* the last that the transaction's Reconciler has settled */
     Uuid id;
     Arena *arena;
 } Commit;
@@ -307,6 +309,17 @@ static Status fail_in_doubt(const Commit *commit, Status status, Error *error)
     return status == STATUS_NO_MEMORY ? (error->status = STATUS_IO) : status;
 }
 
+static Status settle(Commit *commit, Error *error)
+{
+    const Reconciler *reconciler = &commit->transaction->reconciler;
+    if (!reconciler->settle || commit->settled_version == commit->checker.rebased.version)
+        return STATUS_OK;
+    commit->settled_version = commit->checker.rebased.version;
+    TRY(reconciler->settle(reconciler->context, &commit->checker.rebased, error));
+    TRY(conflict_checker_reindex(&commit->checker, error));
+    return check_adds(commit, error);
+}
+
 /* STATUS_EXISTS when the version was taken meanwhile. */
 static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Error *error)
 {
@@ -316,6 +329,7 @@ static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Erro
     TRY(status);
     if (result->outcome == COMMIT_MADE)
         return STATUS_OK;
+    TRY(settle(commit, error));
     TRY(check_features(commit, error));
     Snapshot *rebased = &commit->checker.rebased;
     int64_t version = rebased->version + 1, timestamp_ms = choose_timestamp_ms(rebased);
@@ -375,7 +389,8 @@ Status transaction_commit(Transaction *transaction, CommitResult *out, Error *er
         return FAIL(error, STATUS_INTERNAL, "a table's first commit needs metadata");
     TRY(check_kept_files(transaction, error));
     Arena scratch = arena_on(transaction->arena->budget);
-    Commit commit = {.transaction = transaction, .table = &base->table, .arena = &scratch};
+    Commit commit = {
+        .transaction = transaction, .table = &base->table, .settled_version = base->version, .arena = &scratch};
     Status status = commit_with_retries(&commit, out, error);
     ASSERT(status || out->outcome == COMMIT_MADE);
     ASSERT(out->outcome != COMMIT_MADE || out->version > base->version);

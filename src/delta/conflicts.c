@@ -12,6 +12,8 @@
  * 6. The winner removed a file that the transaction read or removes, or gave it another deletion vector.
  * 7. The transaction is exclusive, and so allows no winner at all.
  *
+ * A transaction that has a Reconciler judges 5 and 6 itself.
+ *
  * If there is no conflict, `rebased` takes on the winner's protocol, metadata and domains.
  */
 #include "delta/conflicts.h"
@@ -48,35 +50,37 @@ bool transaction_changes_protocol(const Transaction *transaction)
            old->writer_features.count != new->writer_features.count;
 }
 
+Status conflict_checker_reindex(ConflictChecker *checker, Error *error)
+{
+    const Transaction *transaction = checker->transaction;
+    Arena *arena = checker->arena;
+    const RemoveFileList *removes = &transaction->actions.removes;
+    TRY(file_index_init(&checker->read, transaction->read_paths.count, arena, error));
+    TRY(file_index_init(&checker->removed, removes->count, arena, error));
+    FileKey key;
+    for (size_t i = 0; i < transaction->read_paths.count; i++) {
+        TRY(file_index_key(&key, &checker->read, transaction->read_paths.items[i], error));
+        *file_index_put(&checker->read, key, NULL) = i;
+    }
+    for (size_t i = 0; i < removes->count; i++) {
+        TRY(file_index_key(&key, &checker->removed, removes->items[i].path, error));
+        *file_index_put(&checker->removed, key, NULL) = i;
+        if (checker->removed.count != i + 1)
+            return FAIL(error, STATUS_INTERNAL, "the commit would remove %s twice", removes->items[i].path);
+    }
+    return STATUS_OK;
+}
+
 Status conflict_checker_init(ConflictChecker *out, const Transaction *transaction, Arena *arena, Error *error)
 {
     *out = (ConflictChecker){.transaction = transaction,
                              .access = transaction_access(transaction),
                              .rebased = transaction->pending,
                              .arena = arena};
-    const RemoveFileList *removes = &transaction->actions.removes;
-    TRY(file_index_init(&out->read, transaction->read_paths.count, arena, error));
-    TRY(file_index_init(&out->removed, removes->count, arena, error));
-    FileKey key;
-    for (size_t i = 0; i < transaction->read_paths.count; i++) {
-        TRY(file_index_key(&key, &out->read, transaction->read_paths.items[i], error));
-        *file_index_put(&out->read, key, NULL) = i;
-    }
-    for (size_t i = 0; i < removes->count; i++) {
-        TRY(file_index_key(&key, &out->removed, removes->items[i].path, error));
-        *file_index_put(&out->removed, key, NULL) = i;
-        if (out->removed.count != i + 1)
-            return FAIL(error, STATUS_INTERNAL, "the commit would remove %s twice", removes->items[i].path);
-    }
-    return STATUS_OK;
+    return conflict_checker_reindex(out, error);
 }
 
-typedef struct {
-    const Actions *actions;
-    int64_t version;
-} Winner;
-
-static Status conflict(Winner winner, const char *exception, const char *deed, const char *subject, Error *error)
+Status conflict_with(Winner winner, const char *exception, const char *deed, const char *subject, Error *error)
 {
     const CommitInfo *info = winner.actions->commit_info;
     return FAIL_CLASS(error, STATUS_CONFLICT, exception,
@@ -90,18 +94,18 @@ static Status check_protocol(ConflictChecker *checker, Winner winner, Error *err
     if (!protocol)
         return STATUS_OK;
     if (checker->transaction->base->version < 0)
-        return conflict(winner, "ProtocolChangedException", "created the table first", "", error);
+        return conflict_with(winner, "ProtocolChangedException", "created the table first", "", error);
     if (transaction_changes_protocol(checker->transaction))
-        return conflict(winner, "ProtocolChangedException", "also changed the table's protocol", "", error);
+        return conflict_with(winner, "ProtocolChangedException", "also changed the table's protocol", "", error);
     StringList features;
     TRY(protocol_features(&features, &checker->rebased.protocol, checker->arena, error));
     for (size_t i = 0; i < features.count; i++)
         if (!protocol_has(protocol, features.items[i]))
-            return conflict(winner, "ProtocolChangedException", "dropped the feature ", features.items[i], error);
+            return conflict_with(winner, "ProtocolChangedException", "dropped the feature ", features.items[i], error);
     const char *gained = protocol_gained_file_rule(&checker->rebased.protocol, protocol);
     if (gained && checker->transaction->actions.adds.count)
-        return conflict(winner, "ProtocolChangedException", "set new rules for data files, with the feature ", gained,
-                        error);
+        return conflict_with(winner, "ProtocolChangedException", "set new rules for data files, with the feature ",
+                             gained, error);
     checker->rebased.protocol = *protocol;
     return protocol_check_readable(protocol, error);
 }
@@ -133,7 +137,7 @@ static Status check_metadata(ConflictChecker *checker, Winner winner, Error *err
     const Metadata *metadata = winner.actions->metadata;
     if (metadata && (checker->access != ACCESS_REWRITE || checker->transaction->actions.metadata ||
                      !keeps_layout(&checker->rebased.metadata, metadata)))
-        return conflict(winner, "MetadataChangedException", "changed the table's schema or properties", "", error);
+        return conflict_with(winner, "MetadataChangedException", "changed the table's schema or properties", "", error);
     if (metadata)
         checker->rebased.metadata = *metadata;
     return metadata || winner.actions->protocol ? snapshot_describe(&checker->rebased, checker->arena, error)
@@ -147,13 +151,13 @@ static Status check_domains(ConflictChecker *checker, Winner winner, Error *erro
         const DomainMetadata *domain = &winner.actions->domains.items[i];
         for (size_t j = 0; j < own->domains.count; j++)
             if (strcmp(own->domains.items[j].domain, domain->domain) == 0)
-                return conflict(winner, "ConcurrentTransactionException", "also changed the domain ", domain->domain,
-                                error);
+                return conflict_with(winner, "ConcurrentTransactionException", "also changed the domain ",
+                                     domain->domain, error);
         /* A rewrite was planned for the old keys, and new metadata was checked against them. */
         if (strcmp(domain->domain, CLUSTERING_DOMAIN) == 0 && (checker->access == ACCESS_REWRITE || own->metadata) &&
             (domain->removed ||
              !strings_equal(domain->configuration, snapshot_domain(&checker->rebased, domain->domain))))
-            return conflict(winner, "MetadataChangedException", "changed the clustering keys", "", error);
+            return conflict_with(winner, "MetadataChangedException", "changed the clustering keys", "", error);
         TRY(domains_apply(&checker->rebased.domains, domain, checker->arena, error));
     }
     return STATUS_OK;
@@ -164,8 +168,8 @@ static Status check_app_transactions(const Transaction *transaction, Winner winn
     for (size_t i = 0; i < winner.actions->app_transactions.count; i++)
         for (size_t j = 0; j < transaction->read_app_ids.count; j++)
             if (strcmp(winner.actions->app_transactions.items[i].app_id, transaction->read_app_ids.items[j]) == 0)
-                return conflict(winner, "ConcurrentTransactionException", "wrote with the same txnAppId, ",
-                                transaction->read_app_ids.items[j], error);
+                return conflict_with(winner, "ConcurrentTransactionException", "wrote with the same txnAppId, ",
+                                     transaction->read_app_ids.items[j], error);
     return STATUS_OK;
 }
 
@@ -185,8 +189,8 @@ static Status check_adds(const ConflictChecker *checker, Winner winner, Error *e
         if (!could_match && transaction->matcher)
             TRY(transaction->matcher(transaction->matcher_context, file, &could_match, error));
         if (could_match)
-            return conflict(winner, "ConcurrentAppendException", "added rows that this statement would have read, in ",
-                            file->path, error);
+            return conflict_with(winner, "ConcurrentAppendException",
+                                 "added rows that this statement would have read, in ", file->path, error);
     }
     return STATUS_OK;
 }
@@ -214,12 +218,12 @@ static Status check_removes(const ConflictChecker *checker, Winner winner, Error
         winner.actions->removes.count)
         path = winner.actions->removes.items[0].path;
     if (path)
-        return conflict(winner, "ConcurrentDeleteReadException", "removed a file that this statement read, ", path,
-                        error);
+        return conflict_with(winner, "ConcurrentDeleteReadException", "removed a file that this statement read, ", path,
+                             error);
     TRY(find_taken(&path, &checker->removed, winner.actions, error));
     if (path)
-        return conflict(winner, "ConcurrentDeleteDeleteException", "removed a file that this statement removes, ", path,
-                        error);
+        return conflict_with(winner, "ConcurrentDeleteDeleteException", "removed a file that this statement removes, ",
+                             path, error);
     return STATUS_OK;
 }
 
@@ -231,11 +235,16 @@ Status conflict_checker_pass(ConflictChecker *checker, const Actions *actions, i
     TRY(check_metadata(checker, winner, error));
     TRY(check_domains(checker, winner, error));
     TRY(check_app_transactions(checker->transaction, winner, error));
-    TRY(check_adds(checker, winner, error));
-    TRY(check_removes(checker, winner, error));
+    const Reconciler *reconciler = &checker->transaction->reconciler;
+    if (reconciler->pass) {
+        TRY(reconciler->pass(reconciler->context, winner, error));
+    } else {
+        TRY(check_adds(checker, winner, error));
+        TRY(check_removes(checker, winner, error));
+    }
     if (checker->transaction->is_exclusive)
-        return conflict(winner, "ConcurrentWriteException", "came between this statement's read and its commit", "",
-                        error);
+        return conflict_with(winner, "ConcurrentWriteException", "came between this statement's read and its commit",
+                             "", error);
     checker->rebased.version = version;
     return STATUS_OK;
 }

@@ -24,7 +24,13 @@ typedef struct {
 /* STATUS_INTERNAL when the transaction removes a file twice. */
 MUST_CHECK Status conflict_checker_init(ConflictChecker *out, const Transaction *transaction, Arena *arena,
                                         Error *error);
+/* Call it when the transaction's actions have changed. It fails as conflict_checker_init does. */
+MUST_CHECK Status conflict_checker_reindex(ConflictChecker *checker, Error *error);
 /* STATUS_CONFLICT, with Delta's exception as its class, unless the transaction can follow `winner`, the commit that
  * took `version`. Call it for each such commit, in order of version. The checker keeps pointers into their actions.
  */
 MUST_CHECK Status conflict_checker_pass(ConflictChecker *checker, const Actions *winner, int64_t version, Error *error);
+
+/* Fails with STATUS_CONFLICT and the class `exception`. The message says that the winner did `deed` to `subject`. */
+MUST_CHECK Status conflict_with(Winner winner, const char *exception, const char *deed, const char *subject,
+                                Error *error);

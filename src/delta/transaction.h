@@ -14,6 +14,27 @@
 /* Whether a file that another commit added could hold a row that the statement would have read. */
 typedef Status (*FileMatcher)(void *context, const AddFile *file, bool *could_match, Error *error);
 
+/* A commit that took a version first. Its actions last until transaction_commit returns. */
+typedef struct {
+    const Actions *actions;
+    int64_t version;
+} Winner;
+
+/* Lets a transaction follow winners that changed its files, by changing its own actions. Either function may fail with
+ * STATUS_CONFLICT. When one is called, no earlier attempt of this commit can still succeed.
+ */
+typedef struct {
+    /* Judges the files that a winner added and removed, in place of rules 5 and 6 of conflicts.c. It is given every
+     * winner, in order of version.
+     */
+    Status (*pass)(void *context, Winner winner, Error *error);
+    /* Brings the transaction's actions up to date with the winners passed since its last call, before the next attempt.
+     * `rebased` has their protocol and metadata, but not their files.
+     */
+    Status (*settle)(void *context, const Snapshot *rebased, Error *error);
+    void *context;
+} Reconciler;
+
 typedef struct {
     const Snapshot *base;
     /* `base` with this transaction's protocol, metadata and domains: what new data files are written against. */
@@ -31,6 +52,7 @@ typedef struct {
     StringList read_paths, read_app_ids;
     FileMatcher matcher;
     void *matcher_context;
+    Reconciler reconciler; /* optional */
 } Transaction;
 
 /* To create a table, begin from snapshot_empty and call transaction_set_metadata. */
