@@ -8,7 +8,7 @@
  *    constraints, while copied rows need not be.
  * 3. If the table has a change data feed, its files are written (change_data.c). A statement that only inserts, or only
  *    drops whole files, needs none.
- * 4. The deletion vectors are written, all into one file.
+ * 4. The deletion vectors are written, all into one file (new_vectors.c).
  * 5. The rows that were taken out and written are counted against what the first pass found. A difference would be a
  *    fault in Shoal, and fails the statement before it can commit.
  */
@@ -16,7 +16,6 @@
 
 #include <inttypes.h>
 
-#include "delta/stats.h"
 #include "dml/edit/change_data.h"
 #include "exec/operators.h"
 
@@ -25,51 +24,9 @@ typedef struct {
     TableWrite *write;
     Arena *arena;
     ChangeCounts counts;
-    int64_t lost_rows;              /* live rows taken out of their files, by a delete or an update */
-    TargetFileNumbers edited;       /* the files with changed rows, except those dropped unread */
-    TargetFileNumbers with_vectors; /* the files that get a new deletion vector */
-    LIST_OF(DeletedRows *) vectors;
-    LIST_OF(int64_t) row_counts; /* for each of those, its rows, deleted ones included */
-    const char *vector_path;
+    int64_t lost_rows;        /* live rows taken out of their files, by a delete or an update */
+    TargetFileNumbers edited; /* the files with changed rows, except those dropped unread */
 } Applier;
-
-static Status count_rows(int64_t *out, const Snapshot *table, const AddFile *file, Error *error)
-{
-    *out = stats_row_count(file);
-    if (*out >= 0)
-        return STATUS_OK;
-    Arena scratch = arena_on(table->table.runtime->budget);
-    DataFile opened;
-    Status status = data_file_open(&opened, table, file, &scratch, error);
-    *out = status ? 0 : opened.parquet->metadata.num_rows;
-    arena_release(&scratch);
-    return status;
-}
-
-static Status plan_deletion_vector(Applier *applier, size_t number, int64_t row_count, Error *error)
-{
-    const Snapshot *table = applier->edits->table;
-    const DeletionVector *old = table->files.items[number].deletion_vector;
-    DeletedRows *all = applier->edits->files[number].changed;
-    if (old) {
-        TRY(deleted_rows_read(&all, &table->table, old, applier->arena, error));
-        TRY(deleted_rows_union(all, applier->edits->files[number].changed, error));
-        /* Only live rows can be changed, so none of them is in the old vector. */
-        ASSERT(deleted_rows_count(all) ==
-               (uint64_t)old->cardinality + deleted_rows_count(applier->edits->files[number].changed));
-    }
-    PUSH(applier->with_vectors, applier->arena, error, number);
-    PUSH(applier->vectors, applier->arena, error, all);
-    PUSH(applier->row_counts, applier->arena, error, row_count);
-    applier->counts.vectors_added++;
-    applier->counts.vectors_updated += old != NULL;
-    return STATUS_OK;
-}
-
-static bool writes_vectors(const Snapshot *table)
-{
-    return table->properties.deletion_vectors && !table->properties.symlink_manifests;
-}
 
 static Status remove_file(Applier *applier, size_t number, Error *error)
 {
@@ -77,7 +34,7 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     const FileEdits *edits = &applier->edits->files[number];
     const AddFile *file = &table->files.items[number];
     int64_t row_count = 0;
-    TRY(count_rows(&row_count, table, file, error));
+    TRY(file_row_count(&row_count, table, file, error));
     int64_t live = row_count - (file->deletion_vector ? file->deletion_vector->cardinality : 0);
     int64_t lost = edits->is_dropped ? live : (int64_t)deleted_rows_count(edits->changed);
     ASSERT(!edits->is_dropped || !edits->changed);
@@ -88,41 +45,14 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     TRY(transaction_remove(&applier->write->transaction, file, true, error));
     if (!edits->is_dropped)
         PUSH(applier->edited, applier->arena, error, number);
-    if (lost < live && writes_vectors(table))
-        return plan_deletion_vector(applier, number, row_count, error);
+    if (lost < live && writes_vectors(table)) {
+        applier->counts.vectors_added++;
+        applier->counts.vectors_updated += file->deletion_vector != NULL;
+        return new_vectors_add(applier->edits->vectors, file, edits->changed, row_count, error);
+    }
     applier->counts.copied_rows += live - lost;
     applier->counts.removed_files++;
     applier->counts.removed_bytes += file->size_bytes;
-    return STATUS_OK;
-}
-
-static void discard_vectors(void *object)
-{
-    const Applier *applier = object;
-    Store *store = applier->write->table.store;
-    Error ignored;
-    if (applier->vector_path && !applier->write->keeps_files && store_remove(store, applier->vector_path, &ignored))
-        return; /* it is left for VACUUM */
-}
-
-static Status write_vectors(Applier *applier, Error *error)
-{
-    const Snapshot *table = applier->edits->table;
-    Arena *arena = applier->arena;
-    DeletionVector *vectors = NULL;
-    ALLOC(vectors, applier->with_vectors.count, arena, error);
-    TRY(arena_defer(arena, discard_vectors, applier, error));
-    TRY(deletion_vectors_write(vectors, &table->table, applier->vectors.items, applier->with_vectors.count, arena,
-                               error));
-    TRY(deletion_vector_path(&applier->vector_path, &table->table, vectors, arena, error));
-    for (size_t i = 0; i < applier->with_vectors.count; i++) {
-        const AddFile *old = &table->files.items[applier->with_vectors.items[i]];
-        AddFile file = *old;
-        file.deletion_vector = &vectors[i];
-        file.data_change = true;
-        TRY(stats_widen(&file.stats, old, applier->row_counts.items[i], arena, error));
-        TRY(transaction_add(&applier->write->transaction, &file, error));
-    }
     return STATUS_OK;
 }
 
@@ -260,8 +190,7 @@ Status edits_apply(ChangeCounts *out, Edits *edits, Source *inserts, bool keeps_
         if (edits->files[i].is_dropped || edits->files[i].changed)
             TRY(remove_file(applier, i, error));
     TRY(write_rows(applier, inserts, keeps_apart, error));
-    if (applier->with_vectors.count)
-        TRY(write_vectors(applier, error));
+    TRY(new_vectors_write(edits->vectors, error));
 
     counts->inserted_rows = write->written.row_count - counts->copied_rows - counts->updated_rows;
     bool inserts_own_rows = inserts && !clauses->source.schema;

@@ -40,6 +40,7 @@ Status edits_new(Edits **out, Clauses *clauses, Error *error)
     pair_columns_add_extra(&edits->recorded, PAIR_POSITION);
     pair_columns_add_extra(&edits->recorded, PAIR_CLAUSE);
     TRY(pair_columns_settle(&edits->recorded, SIDE_SOURCE, arena, error));
+    TRY(new_vectors_new(&edits->vectors, clauses->write, error));
     transaction_read_where(transaction, could_match, edits);
     *out = edits;
     TRY(clauses_reserve_for_rows(&edits->record_memory, clauses, error));

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "dml/edit/clauses.h"
+#include "dml/edit/new_vectors.h"
 #include "exec/buckets.h"
 #include "scan/scan.h"
 
@@ -41,6 +42,7 @@ typedef struct {
     PairColumns recorded;         /* the columns of a record */
     bool is_unordered;            /* a file's records may not be in the order of its rows */
     LIST_OF(FilePruner) searches; /* to test the files that concurrent commits add */
+    NewVectors *vectors;          /* filled by the second pass */
     Reservation *record_memory;
     BitmapLock *locks;
     size_t lock_count;
