@@ -2,8 +2,11 @@
 
 import concurrent.futures
 import functools
+import itertools
 import os
-from collections.abc import Callable
+import random
+import time
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeAlias
 
 from . import _native, _result, _sql, errors
@@ -22,6 +25,16 @@ def _run_task(plan: str, conf: dict[str, str], credentials: Credentials | None, 
     session = Connection(conf=conf, credentials=credentials, progress=False)
     with session._working():
         return _native.optimize_run(session._engine, plan, number)
+
+
+def _rerun_pauses(session: Connection) -> Iterator[float]:
+    """The pause in seconds before each rerun that the settings allow, by the rules of src/table/reruns.h."""
+    most, seconds = session.conf.get("shoal.commit.maxReruns"), int(session.conf.get("shoal.commit.rerunSeconds") or 0)
+    end = time.monotonic() + seconds
+    for count in range(int(most)) if most else itertools.count():
+        if not most and time.monotonic() >= end and (count >= 3 or not seconds):
+            return
+        yield random.uniform(0, 0.02 * 2 ** min(count, 6))
 
 
 def _run_in_pool(pool: concurrent.futures.Executor, task: _Task, count: int) -> list[str]:
@@ -68,9 +81,11 @@ def optimize(
                 state = _native.optimize_end_round(session._engine, plan, outcomes)
         return Result(session, state)
 
-    for _ in range(int(session.conf.get("shoal.commit.maxReruns") or 0)):
+    pauses = _rerun_pauses(session)
+    while True:
         try:
             return attempt()
         except errors.ConflictError:
-            continue
-    return attempt()
+            if (seconds := next(pauses, None)) is None:
+                raise
+        time.sleep(seconds)

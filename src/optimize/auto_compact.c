@@ -1,6 +1,7 @@
 #include "optimize/auto_compact.h"
 
 #include "optimize/optimize.h"
+#include "table/reruns.h"
 #include "writer/policy.h"
 
 static Status compact_once(const Context *context, const Transaction *write, Arena *arena, Error *error)
@@ -21,12 +22,12 @@ void auto_compact(const Context *context, const Transaction *write)
         return;
     Error error;
     Status status;
-    int64_t reruns = 0;
+    Reruns reruns = {.context = context};
     do {
         Arena arena = arena_on(context->runtime->budget);
         status = compact_once(context, write, &arena, &error);
         arena_release(&arena);
-    } while (status == STATUS_CONFLICT && reruns++ < context->settings->max_reruns);
+    } while (status == STATUS_CONFLICT && !reruns_wait(&reruns, &error));
     if (status)
         runtime_notice(context->runtime, "the write is committed, but auto compaction failed: %s", error.message);
 }

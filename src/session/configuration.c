@@ -307,7 +307,8 @@ static Status resolve_default_properties(Settings *out, const OptionList *given,
 
 Status configuration_resolve(Settings *out, const Configuration *configuration, Arena *arena, Error *error)
 {
-    *out = (Settings){.txn_version = -1, .optimize_write.was_reset = configuration->optimize_write_was_reset};
+    *out = (Settings){
+        .txn_version = -1, .max_reruns = -1, .optimize_write.was_reset = configuration->optimize_write_was_reset};
     for (const SettingRule *rule = SETTING_RULES; rule->key; rule++) {
         const char *value = value_in_force(configuration, rule);
         if (!value)

@@ -30,8 +30,7 @@ static Status load_table(void *loader, const TableName *table, const AsOf *as_of
     return run_load_table(out, loader, &place, as_of, error);
 }
 
-/* Starts the statement afresh, for its first run or a rerun. */
-static void begin_run(Execution *execution)
+void execution_begin_run(Execution *execution)
 {
     Run *run = &execution->run;
     arena_release(&execution->run_arena);
@@ -73,7 +72,7 @@ static Status apply_settings(Execution *execution, Session *session, Error *erro
     execution->context =
         (Context){.runtime = &execution->runtime, .store = execution->store->router, .settings = settings};
     TRY(time_zone_load(&execution->context.zone, text_of(settings->time_zone), &execution->arena, error));
-    begin_run(execution);
+    execution_begin_run(execution);
     runtime_resume(&execution->runtime);
     return STATUS_OK;
 }
@@ -158,75 +157,13 @@ static const struct {
     [STATEMENT_RESET] = {run_reset, false},
 };
 
-/* For a random time, so that writers who met once don't meet again. */
-static Status back_off(int64_t rerun, Error *error)
-{
-    uint32_t random = 0;
-    TRY(random_bytes(&random, sizeof random, error));
-    clock_sleep_ms(random % (10U << MIN(rerun, 6)));
-    return STATUS_OK;
-}
-
-/* Such a statement so seldom needs its rows again that a stream's aren't worth keeping. */
-static bool only_adds(const Statement *statement)
-{
-    if (statement->kind == STATEMENT_CREATE_TABLE)
-        return !statement->create.or_replace;
-    return statement->kind == STATEMENT_INSERT && !statement->insert.overwrite && !statement->insert.replace_where;
-}
-
-static Status run_and_rerun(Execution *execution, const Statement *statement, Error *error)
-{
-    Handler handler = handlers[statement->kind].handler;
-    Runtime *runtime = execution->context.runtime;
-    int64_t max_reruns = handlers[statement->kind].commits ? execution->settings.max_reruns : 0;
-    execution->streams.keeps_rows = max_reruns > 0 && !only_adds(statement);
-    Error conflict;
-    for (int64_t rerun = 1;; rerun++) {
-        Status status = handler(&execution->run, statement, error);
-        if (status && rerun > 1 && error->error_class && !strcmp(error->error_class, STREAM_IS_SPENT)) {
-            *error = conflict;
-            return STATUS_CONFLICT;
-        }
-        if (status != STATUS_CONFLICT || rerun > max_reruns)
-            return status;
-        conflict = *error;
-        runtime_notice(runtime, "%s conflicted with another writer (%s); running it again, %lld of %lld",
-                       statement->verb, error->error_class ? error->error_class : error->message, (long long)rerun,
-                       (long long)max_reruns);
-        TRY(back_off(rerun, error));
-        TRY(runtime_check(runtime, error));
-        begin_run(execution);
-    }
-}
-
-/* The pool runs fewer threads when memory is short, but it goes by what earlier work needed. If some rows then need far
- * more, several threads may reach the ceiling where one would not. This is safe only if nothing was committed. A commit
- * whose outcome is in doubt never fails with STATUS_NO_MEMORY (delta/commit.c).
- */
-static Status run_again_alone(Execution *execution, const Statement *statement, Error *error)
-{
-    Error shortage = *error;
-    runtime_notice(&execution->runtime, "%s ran out of memory on several threads; running it again on one",
-                   statement->verb);
-    begin_run(execution);
-    pool_resize(execution->runtime.pool, 1);
-    Status status = run_and_rerun(execution, statement, error);
-    if (status && error->error_class && !strcmp(error->error_class, STREAM_IS_SPENT))
-        status = (*error = shortage).status;
-    return status;
-}
-
 Status execution_run(Execution *execution, const Statement *statement, Error *error)
 {
-    Runtime *runtime = &execution->runtime;
-    size_t refusal_count = budget_refusal_count(runtime->budget);
-    Status status = run_and_rerun(execution, statement, error);
+    Handler handler = handlers[statement->kind].handler;
+    Status status = handlers[statement->kind].commits ? execution_run_and_rerun(execution, handler, statement, error)
+                                                      : handler(&execution->run, statement, error);
     if (status == STATUS_NO_MEMORY)
         snapshot_cache_clear(execution->store->snapshots);
-    if (status == STATUS_NO_MEMORY && budget_refusal_count(runtime->budget) > refusal_count &&
-        handlers[statement->kind].commits && runtime->committed_version < 0 && pool_thread_count(runtime->pool) > 1)
-        status = run_again_alone(execution, statement, error);
     execution->committed_version = execution->context.runtime->committed_version;
     return status;
 }

@@ -33,6 +33,14 @@ void execution_note_committed_version(const Execution *execution, Error *error);
 void execution_free(Execution *execution);
 /* Runs the statement's handler, and again after each conflict. */
 MUST_CHECK Status execution_run(Execution *execution, const Statement *statement, Error *error);
+/* Starts the statement afresh, for its first run or a rerun. */
+void execution_begin_run(Execution *execution);
+
+/* rerun.c */
+
+/* For the handler of a statement that commits. */
+MUST_CHECK Status execution_run_and_rerun(Execution *execution, Handler handler, const Statement *statement,
+                                          Error *error);
 
 /* result_stream.c */
 

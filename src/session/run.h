@@ -2,8 +2,8 @@
  *
  * 1. `run->arena` and `run->context` live until the statement's result is released.
  * 2. A handler that returns STATUS_CONFLICT has committed nothing that it would repeat. The arena is then released and
- *    the handler is called again, up to shoal.commit.maxReruns times. planner/streams.c says what becomes of bound
- * streams.
+ *    the handler is called again, as often as table/reruns.h allows. planner/streams.c says what becomes of bound
+ *    streams.
  */
 #pragma once
 

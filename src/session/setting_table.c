@@ -110,8 +110,12 @@ const SettingRule SETTING_RULES[] = {
      .help = "CHECK TABLE and VACUUM fail on a table whose log is damaged"},
     {RULE(DB "writeChecksumFile.enabled", BOOLEAN, writes_checksums, "true"),
      .help = "Write a version checksum, a .crc file, beside each commit"},
-    {RULE("shoal.commit.maxReruns", INTEGER, max_reruns, "3"), .max = 1000,
-     .help = "How many times a statement is run again after a conflict with another writer"},
+    {RULE("shoal.commit.maxReruns", INTEGER, max_reruns, NULL), .max = 1000,
+     .help = "How many times a statement is run again after a conflict with another writer. Unset: as often as "
+             "shoal.commit.rerunSeconds allows"},
+    {RULE("shoal.commit.rerunSeconds", INTEGER, rerun_seconds, "120"), .max = 86400,
+     .help =
+         "How long after its first conflict a statement keeps being run again, unless shoal.commit.maxReruns is set"},
 
     {RULE("spark.sql.session.timeZone", ZONE, time_zone, "UTC"),
      .help = "The zone in which timestamps are read and shown"},

@@ -97,7 +97,8 @@ typedef struct {
     bool low_shuffle_merge;
     bool retention_check, refuses_damaged_log;
     bool writes_checksums;
-    int64_t max_reruns;
+    int64_t max_reruns; /* -1: unset */
+    int64_t rerun_seconds;
 
     /* For new tables, as "delta.X" with X as the user spelled it. */
     const DefaultProperty *default_properties;

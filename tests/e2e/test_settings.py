@@ -13,10 +13,8 @@ def test_a_key_matches_without_case_and_reset_brings_back_its_default(shoal):
         "key": "shoal.commit.maxReruns",
         "value": "9",
     }
-    assert (
-        shoal.row("SET shoal.commit.maxReruns = 9; RESET shoal.commit.maxReruns; SET shoal.commit.maxReruns")["value"]
-        == "3"
-    )
+    key = "shoal.commit.rerunSeconds"
+    assert shoal.row(f"SET {key} = 9; RESET {key}; SET {key}")["value"] == "120"
 
 
 @pytest.mark.parametrize(
