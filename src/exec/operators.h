@@ -33,6 +33,11 @@ typedef struct {
 /* One long column, `id`. */
 MUST_CHECK Status source_range(Source **out, Range range, Arena *arena, Error *error);
 
+/* repeat.c */
+
+/* Each row as many times as its last column, a long without NULLs, says. `schema` has the other columns. */
+MUST_CHECK Status source_repeat(Source **out, Source *input, const Type *schema, Arena *arena, Error *error);
+
 /* sequence.c */
 
 /* All the rows in order as one split, while several of the input's splits are read at once. */

@@ -17,7 +17,8 @@ typedef struct {
 
 static bool qualifies(const ScopeTable *table, const StringList *path, size_t length)
 {
-    return !length || (table->qualifier && names_match(table->qualifier, path->items[length - 1]));
+    return length ? table->qualifier && names_match(table->qualifier, path->items[length - 1])
+                  : !table->needs_qualifier;
 }
 
 /* Reads the path's first `length` names as a qualifier. */
@@ -45,10 +46,12 @@ static Reference resolve(const Scope *scope, const StringList *path)
     return found;
 }
 
-struct OuterScope {
-    const Scope *scope;
-    const OuterScope *next;
-};
+size_t scope_find_column(size_t *column, const Scope *scope, const StringList *path)
+{
+    Reference found = resolve(scope, path);
+    *column = found.column;
+    return found.match_count;
+}
 
 /* A hint stays within the table that the name was qualified by, since a namesake in another means something else. */
 static Status reject_unknown_column(const Expr *expr, Binder *binder)
@@ -143,17 +146,17 @@ static Status bind_column(const BoundExpr **out, const Expr *expr, Binder *binde
                    : bind_padding(out, !reference.member_count, binder);
 }
 
-static bool same_meaning(const Expr *a, const Expr *b, const Scope *scope)
+bool expr_same_meaning(const Expr *a, const Expr *b, const Scope *scope)
 {
     if (a->kind == EXPR_COLUMN && b->kind == EXPR_COLUMN) {
         Reference x = resolve(scope, &a->path), y = resolve(scope, &b->path);
         if (x.match_count)
             return x.member_count == y.member_count && reference_within(x, y);
     }
-    if (!expr_same_node(a, b) || (a->filter && !same_meaning(a->filter, b->filter, scope)))
+    if (!expr_same_node(a, b) || (a->filter && !expr_same_meaning(a->filter, b->filter, scope)))
         return false;
     for (size_t i = 0; i < a->arg_count; i++)
-        if (!same_meaning(a->args[i], b->args[i], scope))
+        if (!expr_same_meaning(a->args[i], b->args[i], scope))
             return false;
     return true;
 }
@@ -294,7 +297,7 @@ static Status bind_tree(const BoundExpr **out, const Expr *expr, Binder *binder)
         return bind_node(out, expr, binder);
     const Type *groups = expr->kind == EXPR_LITERAL ? NULL : binder->scope->grouped_schema;
     for (size_t i = 0; groups && i < groups->field_count; i++)
-        if (same_meaning(expr, binder->scope->grouped[i], binder->scope))
+        if (expr_same_meaning(expr, binder->scope->grouped[i], binder->scope))
             return bound_read_column(out, i, groups->fields[i].type, binder->arena, binder->error);
     const Expr *outer = binder->source;
     binder->source = expr;

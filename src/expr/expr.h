@@ -14,7 +14,6 @@
 typedef struct BoundExpr BoundExpr;
 typedef LIST_OF(const BoundExpr *) BoundList;
 
-/* The scopes of the queries around the subquery that is being planned, from the nearest. */
 typedef struct OuterScope OuterScope;
 
 /* What a statement gives all its expressions. Zeroed is UTC with no parameters or subqueries. */
@@ -32,6 +31,7 @@ typedef struct {
 typedef struct {
     const char *qualifier; /* the t of t.x; NULL for none. schema.t.x matches it too */
     const Type *schema;
+    bool needs_qualifier; /* its columns are no part of a plain *, and a bare name doesn't find them */
 } ScopeTable;
 
 /* The names that an expression can use. The batch that it is evaluated on has the tables' columns end to end. */
@@ -47,6 +47,17 @@ typedef struct {
     const Type *grouped_schema;
     const Expr *const *grouped;
 } Scope;
+
+/* The scopes of the queries around the subquery that is being planned, from the nearest. */
+struct OuterScope {
+    const Scope *scope;
+    const OuterScope *next;
+};
+
+/* How many of the tables' columns a dotted name could start with. If one, *column is its number. */
+size_t scope_find_column(size_t *column, const Scope *scope, const StringList *path);
+/* As expr_equal, but t.x also equals x where both name one column. */
+bool expr_same_meaning(const Expr *a, const Expr *b, const Scope *scope);
 
 MUST_CHECK Status expr_bind(const BoundExpr **out, const Expr *expr, const Scope *scope, Arena *arena, Error *error);
 /* The same, and the result must be a boolean. */
@@ -85,6 +96,8 @@ const char *bound_operator(const BoundExpr *expr);
 bool bound_is_deterministic(const BoundExpr *expr);
 /* Whether some row could make evaluating it an error. */
 bool bound_can_fail(const BoundExpr *expr);
+/* Whether the term was written as a = b or a <=> b. If so, `operands` gets the two, cast to one type. */
+bool bound_as_equality(const BoundExpr *term, const BoundExpr *operands[2], bool *is_null_safe);
 /* The column's number when the expression is nothing but a column, else -1. */
 ptrdiff_t bound_as_column(const BoundExpr *expr);
 /* Sets used[i] for each column i that it reads, and leaves the rest alone. */

@@ -90,7 +90,9 @@ static Status plan_table(const Plan **out, const Relation *relation, Planner *pl
     TRY(read_table_options(&as_of, &relation->options, planner, error));
     TRY(planner->load_table(planner->loader, &relation->table, &as_of, &scan->snapshot, &scan->name, error));
     PUSH(planner->tables_read, planner->arena, error, scan->snapshot);
-    scan->plan = (Plan){.schema = scan->snapshot->schema.logical, .build = build_table_scan};
+    scan->plan = (Plan){.schema = scan->snapshot->schema.logical,
+                        .build = build_table_scan,
+                        .size_bytes = (uint64_t)snapshot_size_bytes(scan->snapshot)};
     *out = &scan->plan;
     return STATUS_OK;
 }
@@ -123,7 +125,8 @@ static Status plan_files(const Plan **out, const Relation *relation, Planner *pl
     Scan *scan;
     ALLOC(scan, 1, planner->arena, error);
     TRY(parquet_dataset_open(&scan->dataset, relation->table.path, planner->context, planner->arena, error));
-    scan->plan = (Plan){.schema = scan->dataset.schema, .build = build_parquet_scan};
+    scan->plan = (Plan){
+        .schema = scan->dataset.schema, .build = build_parquet_scan, .size_bytes = (uint64_t)scan->dataset.size_bytes};
     scan->name = relation->table.path;
     *out = &scan->plan;
     return STATUS_OK;
@@ -206,7 +209,8 @@ static Status plan_range(const Plan **out, const ExprList *arguments, Planner *p
                    .step = step,
                    .split_count = arguments->count == COUNT_OF(places) ? (size_t)split_count : 0};
     TRY(source_range(&source, range, planner->arena, error));
-    return plan_of_source(out, source, planner, error);
+    int128 row_count = CLAMP(((int128)end - start) / step, 1, (int128)1 << 40);
+    return plan_of_sized_source(out, source, (uint64_t)row_count * sizeof(int64_t), planner, error);
 }
 
 /* A number is a version, and anything else a time. */
@@ -270,6 +274,8 @@ Status plan_relation(const Plan **out, const Relation *relation, Planner *planne
         TRY(plan_files(out, relation, planner, error));
     else if (relation->kind == RELATION_FUNCTION)
         TRY(plan_function(out, relation, planner, error));
+    else if (relation->kind == RELATION_JOIN)
+        TRY(plan_joined_relation(out, relation, planner, error));
     else
         TRY(plan_query(out, relation->query, planner, error));
     return plan_rename(out, &relation->column_aliases, planner, error);

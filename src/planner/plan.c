@@ -1,4 +1,4 @@
-/* Whole queries: VALUES, UNION ALL, and the WITH before any query. */
+/* Whole queries: VALUES, set operations, and the WITH before any query. */
 #include "planner/plan.h"
 
 #include "expr/cast.h"
@@ -46,18 +46,19 @@ static Status plan_values(const Plan **out, const Query *query, Planner *planner
     Source *source;
     TRY(type_struct(&rows->type, fields, column_count, planner->arena, error));
     TRY(source_of_batches(&source, rows->type, rows, 1, planner->arena, error));
-    return plan_of_source(out, source, planner, error);
+    return plan_of_sized_source(out, source, vector_size_bytes(rows), planner, error);
 }
 
-static Status widen_fields(Field *fields, size_t count, const Type *schema, Planner *planner, Error *error)
+static Status widen_fields(Field *fields, size_t count, const Type *schema, const char *operation, Planner *planner,
+                           Error *error)
 {
     if (schema->field_count != count)
         return FAIL_CLASS(error, STATUS_INVALID, "NUM_COLUMNS_MISMATCH",
-                          "the first query of this UNION has %zu columns, and another has %zu; give them the same",
-                          count, schema->field_count);
+                          "the first query of this %s has %zu columns, and another has %zu; give them the same",
+                          operation, count, schema->field_count);
     for (size_t i = 0; i < count; i++)
         TRY_IN(type_common(&fields[i].type, fields[i].type, schema->fields[i].type, planner->arena, error), error,
-               "column %s of the UNION", fields[i].name);
+               "column %s of the %s", fields[i].name, operation);
     return STATUS_OK;
 }
 
@@ -84,8 +85,10 @@ static Status copy_fields(Field **out, const Type *schema, Planner *planner, Err
     return STATUS_OK;
 }
 
-static Status plan_union(const Plan **out, const Query *query, Planner *planner, Error *error)
+static Status plan_parts(const Plan **out, const Query *query, Planner *planner, Error *error)
 {
+    static const char *const operations[] = {
+        [QUERY_UNION] = "UNION", [QUERY_INTERSECT] = "INTERSECT", [QUERY_EXCEPT] = "EXCEPT"};
     const Plan **parts;
     Field *fields;
     ALLOC(parts, query->parts.count, planner->arena, error);
@@ -93,10 +96,12 @@ static Status plan_union(const Plan **out, const Query *query, Planner *planner,
         TRY(plan_query(&parts[i], query->parts.items[i], planner, error));
     TRY(copy_fields(&fields, parts[0]->schema, planner, error));
     for (size_t i = 1; i < query->parts.count; i++)
-        TRY(widen_fields(fields, parts[0]->schema->field_count, parts[i]->schema, planner, error));
+        TRY(widen_fields(fields, parts[0]->schema->field_count, parts[i]->schema, operations[query->kind], planner,
+                         error));
     for (size_t i = 0; i < query->parts.count; i++)
         TRY(plan_conform(&parts[i], fields, planner, error));
-    return plan_concat(out, parts, query->parts.count, planner, error);
+    return query->kind == QUERY_UNION ? plan_concat(out, parts, query->parts.count, planner, error)
+                                      : plan_set_operation(out, query, parts, planner, error);
 }
 
 Status plan_rename(const Plan **plan, const StringList *names, Planner *planner, Error *error)
@@ -126,7 +131,7 @@ Status plan_query(const Plan **out, const Query *query, Planner *planner, Error 
     planner->query_depth++;
     Status status = query->kind == QUERY_SELECT   ? plan_select(out, query, planner, error)
                     : query->kind == QUERY_VALUES ? plan_values(out, query, planner, error)
-                                                  : plan_union(out, query, planner, error);
+                                                  : plan_parts(out, query, planner, error);
     planner->query_depth--;
     planner->with = with.outer;
     return status;

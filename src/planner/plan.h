@@ -17,6 +17,7 @@ typedef struct Plan Plan;
 struct Plan {
     const Type *schema;
     Status (*build)(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error);
+    uint64_t size_bytes; /* a rough guess at its rows, by which a join picks the side to read first; 0 for none */
 };
 
 /* The columns that a step computes. */
@@ -35,10 +36,15 @@ MUST_CHECK Status projection_pass(Projection *projection, const Type *schema, si
 /* From a source with the columns of `schema` that are in `has` (NULL: all), one with those in `wanted`. */
 MUST_CHECK Status source_narrow(Source **source, const Type *schema, const bool *has, const bool *wanted,
                                 Planner *planner, Error *error);
+/* Where each column lies in a source that has only those in `has` (NULL: all). */
+MUST_CHECK Status find_places(size_t **out, const Type *schema, const bool *has, Planner *planner, Error *error);
 /* With all its columns. */
 MUST_CHECK Status plan_build(Source **out, const Plan *plan, Planner *planner, Error *error);
 
 MUST_CHECK Status plan_of_source(const Plan **out, Source *source, Planner *planner, Error *error);
+/* The same, with a guess at its size. */
+MUST_CHECK Status plan_of_sized_source(const Plan **out, Source *source, uint64_t size_bytes, Planner *planner,
+                                       Error *error);
 /* The parts all have the same schema. */
 MUST_CHECK Status plan_concat(const Plan **out, const Plan *const *parts, size_t count, Planner *planner, Error *error);
 
@@ -48,6 +54,14 @@ MUST_CHECK Status plan_filter(const Plan **plan, BoundList terms, Planner *plann
 MUST_CHECK Status plan_group(const Plan **plan, Grouping grouping, Planner *planner, Error *error);
 MUST_CHECK Status plan_sort(const Plan **plan, Ordering ordering, Planner *planner, Error *error);
 MUST_CHECK Status plan_limit(const Plan **plan, uint64_t offset, uint64_t limit, Planner *planner, Error *error);
+/* Gives each row as many times as its last column, a bigint, says. That column is dropped. */
+MUST_CHECK Status plan_repeat(const Plan **plan, Planner *planner, Error *error);
+
+/* join.c */
+
+/* Joins *plan with `right`. `scope` names the columns of both, end to end. `on` may be NULL. */
+MUST_CHECK Status plan_join(const Plan **plan, const Plan *right, JoinKind kind, const Expr *on, const Scope *scope,
+                            Planner *planner, Error *error);
 
 /* plan.c */
 
@@ -61,6 +75,12 @@ struct WithScope {
 MUST_CHECK Status plan_query(const Plan **out, const Query *query, Planner *planner, Error *error);
 /* Gives the columns other names, unless `names` is empty. */
 MUST_CHECK Status plan_rename(const Plan **plan, const StringList *names, Planner *planner, Error *error);
+
+/* sets.c */
+
+/* INTERSECT or EXCEPT of two plans with the same schema. */
+MUST_CHECK Status plan_set_operation(const Plan **out, const Query *query, const Plan *const parts[2], Planner *planner,
+                                     Error *error);
 
 /* planner.c */
 
@@ -76,6 +96,30 @@ MUST_CHECK Status plan_stream(const Plan **out, Entry *entry, Planner *planner, 
 /* from.c */
 
 MUST_CHECK Status plan_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error);
+
+/* scopes.c */
+
+/* All that follows FROM, and the names by which expressions see its columns. */
+MUST_CHECK Status plan_from(const Plan **out, Scope *scope, const Relation *from, Planner *planner, Error *error);
+/* A join as one table, with the columns that * stands for. */
+MUST_CHECK Status plan_joined_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error);
+/* Names further columns, which follow those that the scope's batch has so far, whether that is grouped or not. */
+MUST_CHECK Status scope_add(Scope *scope, ScopeTable table, Planner *planner, Error *error);
+
+/* star.c */
+
+/* A column that a SELECT gives. */
+typedef struct {
+    const Expr *expr;
+    const char *name;
+    ptrdiff_t input_column; /* for one that * stands for, whose name may be ambiguous; otherwise -1 */
+} Output;
+
+typedef LIST_OF(Output) OutputList;
+
+/* Appends the columns that *, t.* or a struct's .* stands for. */
+MUST_CHECK Status spread_star(OutputList *out, const SelectItem *item, const Scope *scope, Planner *planner,
+                              Error *error);
 
 /* select.c */
 

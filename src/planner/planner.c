@@ -20,6 +20,15 @@ static Status build_with_progress(Source **out, const Plan *plan, Planner *plann
     return STATUS_OK;
 }
 
+Status planner_define(Planner *planner, const NamedQueryList *with, Error *error)
+{
+    WithScope *scope;
+    ALLOC(scope, 1, planner->arena, error);
+    *scope = (WithScope){.queries = with->items, .count = with->count};
+    planner->with = scope;
+    return STATUS_OK;
+}
+
 Status planner_query(Source **out, Planner *planner, const Query *query, Error *error)
 {
     const Plan *plan;
@@ -49,7 +58,7 @@ static Status plan_unread(const Plan **out, Planner *planner, const Relation *re
     planner->mode = PLANNER_RUNS;
     if (!may_lack_a_value(planner, status, error))
         return status;
-    planner->subqueries.count = planner->scans.count = planner->query_count = 0;
+    planner->subqueries.count = planner->scans.count = planner->query_count = planner->join_count = 0;
     planner->has_unknown_values = false;
     return plan_relation(out, relation, planner, error);
 }

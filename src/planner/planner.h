@@ -64,9 +64,11 @@ typedef struct {
     /* Where in the query the planner is. */
     const WithScope *with;
     const OuterScope *outer_scope;
-    size_t query_depth, query_count, subquery_depth;
+    size_t query_depth, query_count, join_count, subquery_depth;
 } Planner;
 
+/* Lets the statement's queries and subqueries use the names of the WITH before it. */
+MUST_CHECK Status planner_define(Planner *planner, const NamedQueryList *with, Error *error);
 /* The query's rows. Splits follow the input's files, unless the query sorts, groups or limits. */
 MUST_CHECK Status planner_query(Source **out, Planner *planner, const Query *query, Error *error);
 /* The same for MERGE's source. */

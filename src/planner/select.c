@@ -2,42 +2,40 @@
 #include "planner/plan.h"
 
 typedef struct {
-    const Expr *expr;
-    const char *name;
-    ptrdiff_t input_column; /* for one that * stands for, whose name may be ambiguous; otherwise -1 */
-} Output;
-
-typedef struct {
     const Query *query;
     Planner *planner;
     const Plan *plan;
-    ScopeTable input;
     Scope scope;
-    LIST_OF(Output) outputs; /* those selected, then those that only ORDER BY uses */
+    OutputList outputs; /* those selected, then those that only ORDER BY uses */
     size_t selected_count;
     ExprList grouped; /* the keys, then the aggregate calls */
     LIST_OF(SortColumn) order;
 } SelectPlanner;
 
-static Status plan_from(SelectPlanner *self, Error *error)
+static Status add_input(SelectPlanner *self, Error *error)
 {
-    const Relation *from = self->query->select.from;
     Planner *planner = self->planner;
-    if (from) {
-        TRY(plan_relation(&self->plan, from, planner, error));
-        self->input.qualifier = from->alias ? from->alias : from->table.name;
-    } else {
-        Source *source;
-        Vector *row;
-        ALLOC(row, 1, planner->arena, error);
-        TRY(type_struct(&row->type, NULL, 0, planner->arena, error));
-        TRY(vector_init(row, row->type, 1, planner->arena, error));
-        TRY(source_of_batches(&source, row->type, row, 1, planner->arena, error));
-        TRY(plan_of_source(&self->plan, source, planner, error));
-    }
-    self->input.schema = self->plan->schema;
-    self->scope = (Scope){.env = planner->env, .tables = &self->input, .table_count = 1};
-    return STATUS_OK;
+    if (self->query->select.from)
+        return plan_from(&self->plan, &self->scope, self->query->select.from, planner, error);
+    Source *source;
+    Vector *row;
+    ALLOC(row, 1, planner->arena, error);
+    TRY(type_struct(&row->type, NULL, 0, planner->arena, error));
+    TRY(vector_init(row, row->type, 1, planner->arena, error));
+    TRY(source_of_batches(&source, row->type, row, 1, planner->arena, error));
+    self->scope = (Scope){.env = planner->env};
+    return plan_of_source(&self->plan, source, planner, error);
+}
+
+static bool is_input_name(const SelectPlanner *self, const char *name)
+{
+    size_t column;
+    return scope_find_column(&column, &self->scope, &(StringList){.items = &name, .count = 1}) > 0;
+}
+
+static bool is_same(const SelectPlanner *self, const Expr *a, const Expr *b)
+{
+    return expr_equal(a, b) || expr_same_meaning(a, b, &self->scope);
 }
 
 static Status add_filter(SelectPlanner *self, const Expr *condition, Error *error)
@@ -60,69 +58,13 @@ static Status add_filter(SelectPlanner *self, const Expr *condition, Error *erro
 
 /* The selected columns */
 
-/* The type that `star` spreads: the input's, or a struct column's. */
-static Status find_spread_type(const Type **out, const SelectPlanner *self, const Expr *star, Error *error)
-{
-    const StringList *path = &star->path;
-    const char *qualifier = self->input.qualifier;
-    *out = self->input.schema;
-    if (!self->query->select.from)
-        return FAIL_CLASS(error, STATUS_INVALID, "INVALID_USAGE_OF_STAR_OR_REGEX", "SELECT * needs a FROM");
-    if (!path->count || (qualifier && path->count <= 2 && names_match(path->items[path->count - 1], qualifier) &&
-                         (path->count == 1 || type_find_field(*out, qualifier) < 0)))
-        return STATUS_OK;
-    const Expr *column;
-    const BoundExpr *bound;
-    TRY(expr_new(&column, (Expr){.kind = EXPR_COLUMN, .path = *path}, self->planner->arena, error));
-    TRY(expr_bind(&bound, column, &self->scope, self->planner->arena, error));
-    *out = bound_type(bound);
-    if ((*out)->id == TYPE_STRUCT)
-        return STATUS_OK;
-    return FAIL_CLASS(error, STATUS_INVALID, "CANNOT_RESOLVE_STAR_EXPAND",
-                      "%s is of type %s; .* follows only a table or a struct", path->items[path->count - 1],
-                      type_name(*out).text);
-}
-
-static bool is_listed(const StringList *names, const char *name)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (names_match(names->items[i], name))
-            return true;
-    return false;
-}
-
-static Status spread_star(SelectPlanner *self, const SelectItem *item, Error *error)
-{
-    Arena *arena = self->planner->arena;
-    const Type *type;
-    TRY(find_spread_type(&type, self, item->expr, error));
-    bool is_input = type == self->input.schema;
-    for (size_t i = 0; i < item->except.count; i++)
-        if (type_find_field(type, item->except.items[i]) < 0)
-            return FAIL_CLASS(error, STATUS_INVALID, "UNRESOLVED_COLUMN",
-                              "EXCEPT names %s, which is not one of the columns of %s", item->except.items[i],
-                              type_name(type).text);
-    for (size_t i = 0; i < type->field_count; i++) {
-        Output output = {.name = type->fields[i].name, .input_column = is_input ? (ptrdiff_t)i : -1};
-        Expr column = {.kind = EXPR_COLUMN};
-        if (is_listed(&item->except, output.name))
-            continue;
-        for (size_t part = 0; !is_input && part < item->expr->path.count; part++)
-            PUSH(column.path, arena, error, item->expr->path.items[part]);
-        PUSH(column.path, arena, error, output.name);
-        TRY(expr_new(&output.expr, column, arena, error));
-        PUSH(self->outputs, arena, error, output);
-    }
-    return STATUS_OK;
-}
-
 static Status list_outputs(SelectPlanner *self, Error *error)
 {
     const Select *select = &self->query->select;
     for (const SelectItem *item = select->items.items; item < select->items.items + select->items.count; item++) {
         Output output = {.expr = item->expr, .name = item->alias, .input_column = -1};
         if (item->expr->kind == EXPR_STAR) {
-            TRY(spread_star(self, item, error));
+            TRY(spread_star(&self->outputs, item, &self->scope, self->planner, error));
             continue;
         }
         if (!output.name)
@@ -150,7 +92,7 @@ static Status find_named(const Output **out, const SelectPlanner *self, const Ex
          output++) {
         if (!names_match(output->name, name))
             continue;
-        if (*out && !expr_equal((*out)->expr, output->expr))
+        if (*out && !is_same(self, (*out)->expr, output->expr))
             return FAIL_CLASS(error, STATUS_INVALID, "AMBIGUOUS_REFERENCE",
                               "two selected columns are named %s; rename one, or give its position", name);
         *out = output;
@@ -174,7 +116,7 @@ static Status find_output(const Output **out, const SelectPlanner *self, const E
 static bool is_grouped(const SelectPlanner *self, const Expr *expr)
 {
     for (size_t i = 0; i < self->grouped.count; i++)
-        if (expr_equal(self->grouped.items[i], expr))
+        if (is_same(self, self->grouped.items[i], expr))
             return true;
     return false;
 }
@@ -216,7 +158,7 @@ static Status list_keys(SelectPlanner *self, Error *error)
     for (size_t i = 0; i < select->group_by.count; i++) {
         const Expr *key = select->group_by.items[i];
         const Output *output = NULL;
-        if (!bare_name(key) || type_find_field(self->input.schema, bare_name(key)) < 0)
+        if (!bare_name(key) || !is_input_name(self, bare_name(key)))
             TRY(find_output(&output, self, key, "GROUP_BY_POS_OUT_OF_RANGE", error));
         key = output ? output->expr : key;
         if (expr_has_aggregate(key))
@@ -230,14 +172,9 @@ static Status list_keys(SelectPlanner *self, Error *error)
 static ptrdiff_t find_equal_output(const SelectPlanner *self, const Expr *expr)
 {
     ASSUME(!self->outputs.count || self->outputs.items);
-    for (size_t i = 0; i < self->outputs.count; i++) {
-        const Expr *other = self->outputs.items[i].expr;
-        bool is_qualified = expr->kind == EXPR_COLUMN && expr->path.count == 2 && self->input.qualifier &&
-                            names_match(expr->path.items[0], self->input.qualifier);
-        if (expr_equal(other, expr) ||
-            (is_qualified && bare_name(other) && names_match(bare_name(other), expr->path.items[1])))
+    for (size_t i = 0; i < self->outputs.count; i++)
+        if (is_same(self, self->outputs.items[i].expr, expr))
             return (ptrdiff_t)i;
-    }
     return -1;
 }
 
@@ -265,7 +202,7 @@ static Status list_order(SelectPlanner *self, Error *error)
     const Output *named = NULL;
     if (only)
         TRY(find_named(&named, self, items->items[0].expr, error));
-    bool by_all = only && !named && names_match(only, "ALL") && type_find_field(self->input.schema, only) < 0;
+    bool by_all = only && !named && names_match(only, "ALL") && !is_input_name(self, only);
     for (size_t i = 0; i < (by_all ? self->selected_count : items->count); i++) {
         const OrderItem *item = &items->items[by_all ? 0 : i];
         SortColumn key = {.column = i, .descending = item->descending, .nulls_last = item->nulls_last};
@@ -304,7 +241,7 @@ static Status add_outputs(SelectPlanner *self, Error *error)
         const BoundExpr *bound;
         if (output->input_column >= 0 && !self->scope.grouped_schema)
             TRY(bound_read_column(&bound, (size_t)output->input_column,
-                                  self->input.schema->fields[output->input_column].type, self->planner->arena, error));
+                                  self->plan->schema->fields[output->input_column].type, self->planner->arena, error));
         else
             TRY(expr_bind(&bound, output->expr, &self->scope, self->planner->arena, error));
         TRY(projection_add(&projection, output->name, bound, self->planner, error));
@@ -355,7 +292,7 @@ Status plan_select(const Plan **out, const Query *query, Planner *planner, Error
 {
     SelectPlanner self = {.query = query, .planner = planner};
     const Expr *where = query->select.where;
-    TRY(plan_from(&self, error));
+    TRY(add_input(&self, error));
     if (where && expr_has_aggregate(where))
         return FAIL_CLASS(error, STATUS_INVALID, "INVALID_WHERE_CONDITION",
                           "WHERE chooses rows before they are grouped, so it can't hold an aggregate; use HAVING");

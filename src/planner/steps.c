@@ -1,6 +1,9 @@
 /* The steps of a plan that have an input, and how each passes a demand down to it. */
 #include "planner/plan.h"
 
+/* For guessing sizes: how many times smaller a filter or a grouping leaves its input, and the size of a row. */
+enum { SHRINKING = 4, GUESSED_ROW_BYTES = 32 };
+
 Status projection_add(Projection *projection, const char *name, const BoundExpr *expr, Planner *planner, Error *error)
 {
     Field field = {.name = name, .type = bound_type(bound_unpadded(expr)), .nullable = true};
@@ -28,8 +31,7 @@ static Status compute(Source **source, const Projection *projection, const Bound
                           planner->arena, error);
 }
 
-/* Where each column lies in a source that has only those in `has` (NULL: all). */
-static Status find_places(size_t **out, const Type *schema, const bool *has, Planner *planner, Error *error)
+Status find_places(size_t **out, const Type *schema, const bool *has, Planner *planner, Error *error)
 {
     ALLOC(*out, schema->field_count, planner->arena, error);
     for (size_t i = 1; i < schema->field_count; i++)
@@ -89,6 +91,8 @@ static Status step_new(const Plan **out, Step step, Planner *planner, Error *err
     Step *copy;
     ALLOC(copy, 1, planner->arena, error);
     *copy = step;
+    if (step.input && !step.plan.size_bytes)
+        copy->plan.size_bytes = step.input->size_bytes;
     *out = &copy->plan;
     return STATUS_OK;
 }
@@ -99,10 +103,15 @@ static Status build_source(Source **out, const Plan *plan, Demand demand, Planne
     return source_narrow(out, plan->schema, NULL, demand.columns, planner, error);
 }
 
+Status plan_of_sized_source(const Plan **out, Source *source, uint64_t size_bytes, Planner *planner, Error *error)
+{
+    Step step = {.plan = {.schema = source->schema, .build = build_source, .size_bytes = size_bytes}, .source = source};
+    return step_new(out, step, planner, error);
+}
+
 Status plan_of_source(const Plan **out, Source *source, Planner *planner, Error *error)
 {
-    return step_new(out, (Step){.plan = {.schema = source->schema, .build = build_source}, .source = source}, planner,
-                    error);
+    return plan_of_sized_source(out, source, 0, planner, error);
 }
 
 static Status build_concat(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error)
@@ -117,9 +126,10 @@ static Status build_concat(Source **out, const Plan *plan, Demand demand, Planne
 
 Status plan_concat(const Plan **out, const Plan *const *parts, size_t count, Planner *planner, Error *error)
 {
-    return step_new(
-        out, (Step){.plan = {.schema = parts[0]->schema, .build = build_concat}, .parts = parts, .part_count = count},
-        planner, error);
+    Step step = {.plan = {.schema = parts[0]->schema, .build = build_concat}, .parts = parts, .part_count = count};
+    for (size_t i = 0; i < count; i++)
+        step.plan.size_bytes += parts[i]->size_bytes;
+    return step_new(out, step, planner, error);
 }
 
 /* A filter goes down when all that it reads are columns passed on unchanged. */
@@ -203,14 +213,42 @@ Status plan_filter(const Plan **plan, BoundList terms, Planner *planner, Error *
 {
     const Type *schema = (*plan)->schema;
     Step step = {.plan = {.schema = schema, .build = build_compute}, .input = *plan, .terms = terms};
+    step.plan.size_bytes = DIV_UP((*plan)->size_bytes, SHRINKING);
     TRY(projection_pass(&step.projection, schema, schema->field_count, planner, error));
     return step_new(plan, step, planner, error);
+}
+
+/* A filter on the keys drops whole groups, so it may drop their rows. */
+static Status demand_of_group(Demand *out, const Step *step, Demand demand, Planner *planner, Error *error)
+{
+    size_t key_count = step->grouping.key_count, column_count = step->plan.schema->field_count;
+    bool *all, *used;
+    ALLOC(all, step->input->schema->field_count, planner->arena, error);
+    ALLOC(used, column_count, planner->arena, error);
+    memset(all, true, step->input->schema->field_count);
+    *out = (Demand){.columns = all};
+    for (size_t i = 0; key_count && i < demand.filters.count; i++) {
+        bool reads_only_keys = true;
+        memset(used, false, column_count);
+        bound_mark_columns(demand.filters.items[i], used);
+        /* 0.0 and -0.0 are one key, and a filter could tell them apart. */
+        for (size_t column = 0; column < column_count; column++) {
+            const Type *type = step->plan.schema->fields[column].type;
+            reads_only_keys &=
+                !used[column] || (column < key_count && !type_is_floating(type) && !type_is_nested(type));
+        }
+        if (reads_only_keys)
+            PUSH(out->filters, planner->arena, error, demand.filters.items[i]);
+    }
+    return STATUS_OK;
 }
 
 static Status build_group(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error)
 {
     const Step *step = (const Step *)plan;
-    TRY(plan_build(out, step->input, planner, error));
+    Demand below;
+    TRY(demand_of_group(&below, step, demand, planner, error));
+    TRY(step->input->build(out, step->input, below, planner, error));
     TRY(source_group(out, *out, step->grouping, planner->context->runtime, planner->arena, error));
     return source_narrow(out, plan->schema, NULL, demand.columns, planner, error);
 }
@@ -219,9 +257,9 @@ Status plan_group(const Plan **plan, Grouping grouping, Planner *planner, Error 
 {
     for (size_t i = 0; i < grouping.key_count; i++)
         TRY(type_check_comparable(grouping.schema->fields[i].type, "GROUP BY or DISTINCT", error));
-    return step_new(
-        plan, (Step){.plan = {.schema = grouping.schema, .build = build_group}, .input = *plan, .grouping = grouping},
-        planner, error);
+    Step step = {.plan = {.schema = grouping.schema, .build = build_group}, .input = *plan, .grouping = grouping};
+    step.plan.size_bytes = grouping.key_count ? DIV_UP((*plan)->size_bytes, SHRINKING) : GUESSED_ROW_BYTES;
+    return step_new(plan, step, planner, error);
 }
 
 static Status build_sort(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error)
@@ -267,5 +305,22 @@ Status plan_limit(const Plan **plan, uint64_t offset, uint64_t limit, Planner *p
 {
     Step step = {
         .plan = {.schema = (*plan)->schema, .build = build_limit}, .input = *plan, .offset = offset, .limit = limit};
+    if (limit < (*plan)->size_bytes / GUESSED_ROW_BYTES)
+        step.plan.size_bytes = (limit + 1) * GUESSED_ROW_BYTES;
+    return step_new(plan, step, planner, error);
+}
+
+static Status build_repeat(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error)
+{
+    TRY(plan_build(out, ((const Step *)plan)->input, planner, error));
+    TRY(source_repeat(out, *out, plan->schema, planner->arena, error));
+    return source_narrow(out, plan->schema, NULL, demand.columns, planner, error);
+}
+
+Status plan_repeat(const Plan **plan, Planner *planner, Error *error)
+{
+    const Type *counted = (*plan)->schema;
+    Step step = {.plan.build = build_repeat, .input = *plan};
+    TRY(type_struct(&step.plan.schema, counted->fields, counted->field_count - 1, planner->arena, error));
     return step_new(plan, step, planner, error);
 }

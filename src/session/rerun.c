@@ -17,18 +17,24 @@ static bool is_spent_stream(Status status, const Error *error)
     return status && error->error_class && !strcmp(error->error_class, STREAM_IS_SPENT);
 }
 
+static Status run_once(Run *run, Handler handler, const Statement *statement, Error *error)
+{
+    TRY(planner_define(&run->planner, &statement->with, error));
+    return handler(run, statement, error);
+}
+
 static Status run_past_conflicts(Execution *execution, Handler handler, const Statement *statement, Error *error)
 {
     /* The later a RESTORE commits, the more it undoes. It also conflicts for good with a VACUUM that was killed. */
     Reruns reruns = {
         .context = &execution->context, .subject = statement->verb, .is_brief = statement->kind == STATEMENT_RESTORE};
     execution->streams.keeps_rows = reruns_are_allowed(&execution->settings) && !only_adds(statement);
-    Status status = handler(&execution->run, statement, error);
+    Status status = run_once(&execution->run, handler, statement, error);
     while (status == STATUS_CONFLICT) {
         Error conflict = *error;
         TRY(reruns_wait(&reruns, error));
         execution_begin_run(execution);
-        status = handler(&execution->run, statement, error);
+        status = run_once(&execution->run, handler, statement, error);
         if (is_spent_stream(status, error))
             return (*error = conflict).status;
     }

@@ -32,7 +32,20 @@ MUST_CHECK Status parse_as_of(Parser *parser, AsOf *out);
 /* Whether a query starts here, after any opening parentheses. */
 bool parser_at_query(const Parser *parser);
 MUST_CHECK Status parse_query(Parser *parser, const Query **out);
+/* (query) */
+MUST_CHECK Status parse_enclosed_query(Parser *parser, const Query **out);
+/* These two are called after their keywords. */
+MUST_CHECK Status parse_values(Parser *parser, Query **out);
+MUST_CHECK Status parse_with(Parser *parser, NamedQueryList *out);
+
+/* parse_from.c */
+
+/* All that follows FROM. */
+MUST_CHECK Status parse_from(Parser *parser, const Relation **out);
+/* One source and its alias. It is a join only within parentheses. */
 MUST_CHECK Status parse_relation(Parser *parser, const Relation **out);
+/* [AS] name [(columns)], if it is there. */
+MUST_CHECK Status parse_relation_alias(Parser *parser, Relation *relation);
 
 /* parse_table.c */
 

@@ -1,12 +1,9 @@
-/* SELECT, VALUES, UNION and WITH. Only a SELECT is given an ORDER BY, a LIMIT or an OFFSET: any other query that has
- * them becomes SELECT * FROM (query).
+/* SELECT, VALUES, set operations and WITH. Only a SELECT is given an ORDER BY, a LIMIT or an OFFSET: any other query
+ * that has them becomes SELECT * FROM (query).
  */
 #include "sql/grammar.h"
 
-static const char *const join_words[] = {",",     "JOIN",    "INNER", "LEFT", "RIGHT",   "FULL",
-                                         "CROSS", "NATURAL", "SEMI",  "ANTI", "LATERAL", NULL};
-static const char *const query_engine_words[] = {"WINDOW", "QUALIFY", "EXCEPT",      "INTERSECT", "MINUS",
-                                                 "PIVOT",  "UNPIVOT", "TABLESAMPLE", NULL};
+static const char *const query_engine_words[] = {"WINDOW", "QUALIFY", "PIVOT", "UNPIVOT", "TABLESAMPLE", NULL};
 static const char *const grouping_set_words[] = {"ROLLUP (",    "CUBE (",    "GROUPING SETS",
                                                  "WITH ROLLUP", "WITH CUBE", NULL};
 static const char *const shuffle_words[] = {"SORT BY", "CLUSTER BY", "DISTRIBUTE BY", NULL};
@@ -72,7 +69,7 @@ static Status parse_row(Parser *parser, ExprList *row)
     return STATUS_OK;
 }
 
-static Status parse_values(Parser *parser, Query **out)
+Status parse_values(Parser *parser, Query **out)
 {
     Query *query;
     ALLOC(query, 1, parser->arena, parser->error);
@@ -90,69 +87,11 @@ static Status parse_values(Parser *parser, Query **out)
     return STATUS_OK;
 }
 
-static Status parse_relation_alias(Parser *parser, Relation *relation)
-{
-    TRY(parse_alias(parser, &relation->alias));
-    return relation->alias && parser_at(parser, "(") ? parse_name_list(parser, &relation->column_aliases) : STATUS_OK;
-}
-
-static Status parse_enclosed_query(Parser *parser, const Query **out)
+Status parse_enclosed_query(Parser *parser, const Query **out)
 {
     TRY(parser_expect(parser, "("));
     TRY(parse_query(parser, out));
     return parser_expect(parser, ")");
-}
-
-static Status parse_table_function(Parser *parser, Relation *relation)
-{
-    relation->kind = RELATION_FUNCTION;
-    TRY(parse_lower_name(parser, &relation->name));
-    TRY(parser_expect(parser, "("));
-    if (!parser_at(parser, ")"))
-        TRY(parse_expr_list(parser, &relation->arguments));
-    return parser_expect(parser, ")");
-}
-
-static Status parse_relation_source(Parser *parser, Relation *relation)
-{
-    static const char *const formats[] = {"parquet .", "csv .", "json .", NULL};
-    if (parser_at(parser, "(")) {
-        relation->kind = RELATION_QUERY;
-        return parse_enclosed_query(parser, &relation->query);
-    }
-    if (parser_accept(parser, "VALUES")) {
-        Query *values;
-        TRY(parse_values(parser, &values));
-        *relation = (Relation){.kind = RELATION_QUERY, .query = values};
-        return STATUS_OK;
-    }
-    if (parser_at_any(parser, formats) && parser_peek(parser, 2).kind == TOKEN_QUOTED_NAME) {
-        relation->kind = RELATION_FILES;
-        TRY(parse_lower_name(parser, &relation->name));
-        parser_advance(parser);
-        return parse_name(parser, &relation->table.path);
-    }
-    if (parser->token.kind == TOKEN_WORD && token_is(parser_peek(parser, 1), "("))
-        return parse_table_function(parser, relation);
-    relation->kind = RELATION_TABLE;
-    TRY(parse_table_name(parser, &relation->table));
-    return parse_as_of(parser, &relation->as_of);
-}
-
-Status parse_relation(Parser *parser, const Relation **out)
-{
-    Relation *relation;
-    ALLOC(relation, 1, parser->arena, parser->error);
-    TRY(parse_relation_source(parser, relation));
-    if (relation->kind != RELATION_QUERY && parser_at(parser, "WITH (")) {
-        parser_advance(parser);
-        TRY(parse_options(parser, &relation->options));
-    }
-    TRY(parse_relation_alias(parser, relation));
-    if (parser_at_any(parser, join_words))
-        return refuse_for_query_engine(parser, "joins are");
-    *out = relation;
-    return STATUS_OK;
 }
 
 static Status parse_select_item(Parser *parser, SelectItem *item)
@@ -192,7 +131,7 @@ static Status parse_select(Parser *parser, Query **out)
         PUSH(select->items, parser->arena, parser->error, item);
     } while (parser_accept(parser, ","));
     if (parser_accept(parser, "FROM"))
-        TRY(parse_relation(parser, &select->from));
+        TRY(parse_from(parser, &select->from));
     if (parser_accept(parser, "WHERE"))
         TRY(parse_expr(parser, &select->where));
     if (parser_accept(parser, "GROUP BY"))
@@ -200,7 +139,7 @@ static Status parse_select(Parser *parser, Query **out)
     return parser_accept(parser, "HAVING") ? parse_expr(parser, &select->having) : STATUS_OK;
 }
 
-/* One operand of a UNION. */
+/* One operand of UNION, INTERSECT or EXCEPT. */
 static Status parse_term(Parser *parser, Query **out)
 {
     Relation relation = {.kind = RELATION_QUERY};
@@ -223,29 +162,58 @@ static Status parse_term(Parser *parser, Query **out)
     return select_all_from(parser, relation, out);
 }
 
-static Status parse_union(Parser *parser, Query **out)
+/* After UNION, INTERSECT or EXCEPT. */
+static bool accept_all(Parser *parser)
 {
-    Query *all = NULL; /* the run of UNION ALLs that *out is, if it is one */
+    return !parser_accept(parser, "DISTINCT") && parser_accept(parser, "ALL");
+}
+
+/* Replaces *query by `kind` of it and `next`. That is one more level, which the caller leaves. */
+static Status combine(Parser *parser, Query **query, QueryKind kind, bool keeps_repeats, const Query *next)
+{
+    Query *both;
+    TRY(parser_enter(parser));
+    ALLOC(both, 1, parser->arena, parser->error);
+    *both = (Query){.kind = kind, .keeps_repeats = keeps_repeats};
+    PUSH(both->parts, parser->arena, parser->error, *query);
+    PUSH(both->parts, parser->arena, parser->error, next);
+    *query = both;
+    return STATUS_OK;
+}
+
+static Status parse_intersection(Parser *parser, Query **out)
+{
     int depth = parser->depth;
     TRY(parse_term(parser, out));
-    while (parser_accept(parser, "UNION")) {
-        bool distinct = !parser_accept(parser, "ALL");
+    while (parser_accept(parser, "INTERSECT")) {
+        bool keeps_repeats = accept_all(parser);
         Query *next;
-        if (distinct)
-            parser_accept(parser, "DISTINCT");
         TRY(parse_term(parser, &next));
-        if (!all) {
-            ALLOC(all, 1, parser->arena, parser->error);
-            all->kind = QUERY_UNION;
-            PUSH(all->parts, parser->arena, parser->error, *out);
-            *out = all;
-        }
-        PUSH(all->parts, parser->arena, parser->error, next);
-        if (distinct) {
-            TRY(parser_enter(parser));
+        TRY(combine(parser, out, QUERY_INTERSECT, keeps_repeats, next));
+    }
+    parser->depth = depth;
+    return STATUS_OK;
+}
+
+/* UNION and EXCEPT apply from left to right, after INTERSECT. */
+static Status parse_set_operations(Parser *parser, Query **out)
+{
+    static const char *const words[] = {"UNION", "EXCEPT", "MINUS", NULL};
+    int depth = parser->depth;
+    TRY(parse_intersection(parser, out));
+    while (parser_at_any(parser, words)) {
+        QueryKind kind = parser_at(parser, "UNION") ? QUERY_UNION : QUERY_EXCEPT;
+        parser_advance(parser);
+        bool keeps_repeats = accept_all(parser);
+        Query *next;
+        TRY(parse_intersection(parser, &next));
+        if (kind == QUERY_UNION && (*out)->kind == QUERY_UNION)
+            PUSH((*out)->parts, parser->arena, parser->error, next);
+        else
+            TRY(combine(parser, out, kind, keeps_repeats, next));
+        if (kind == QUERY_UNION && !keeps_repeats) {
             TRY(wrap_in_select(parser, out));
             (*out)->select.distinct = true;
-            all = NULL;
         }
     }
     parser->depth = depth;
@@ -284,7 +252,7 @@ static Status parse_order_and_limit(Parser *parser, Query **query)
     return parser_accept(parser, "OFFSET") ? parse_expr(parser, &(*query)->offset) : STATUS_OK;
 }
 
-static Status parse_with(Parser *parser, Query *holder)
+Status parse_with(Parser *parser, NamedQueryList *out)
 {
     if (parser_at(parser, "RECURSIVE") && !parser_at(parser, "RECURSIVE AS"))
         return refuse_for_query_engine(parser, "recursive queries are");
@@ -292,31 +260,29 @@ static Status parse_with(Parser *parser, Query *holder)
         Parser start = *parser;
         NamedQuery named = {0};
         TRY(parse_name(parser, &named.name));
-        for (size_t i = 0; i < holder->with.count; i++)
-            if (names_match(holder->with.items[i].name, named.name))
+        for (size_t i = 0; i < out->count; i++)
+            if (names_match(out->items[i].name, named.name))
                 return PARSE_FAIL(&start, "WITH names %s twice", named.name);
         if (parser_at(parser, "(") && !parser_at_query(parser))
             TRY(parse_name_list(parser, &named.columns));
         parser_accept(parser, "AS");
         TRY(parse_enclosed_query(parser, &named.query));
-        PUSH(holder->with, parser->arena, parser->error, named);
+        PUSH(*out, parser->arena, parser->error, named);
     } while (parser_accept(parser, ","));
-    if (parser_at(parser, "INSERT") || parser_at(parser, "MERGE"))
-        return PARSE_REFUSE(parser, "WITH belongs to the query: write INSERT INTO t WITH ... SELECT ..., or MERGE INTO "
-                                    "t USING (WITH ... SELECT ...)");
     return STATUS_OK;
 }
 
 Status parse_query(Parser *parser, const Query **out)
 {
-    Query holder = {0}, *query;
+    NamedQueryList with = {0};
+    Query *query;
     TRY(parser_enter(parser));
     if (parser_accept(parser, "WITH"))
-        TRY(parse_with(parser, &holder));
-    TRY(parse_union(parser, &query));
+        TRY(parse_with(parser, &with));
+    TRY(parse_set_operations(parser, &query));
     TRY(parse_order_and_limit(parser, &query));
     parser_leave(parser);
-    query->with = holder.with;
+    query->with = with;
     *out = query;
     return STATUS_OK;
 }

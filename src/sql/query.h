@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "exec/join/kind.h"
 #include "expr/tree.h"
 
 /* Either `path` (from delta.`path` or 'path') or `name`, with `schema` if one was written. */
@@ -22,26 +23,41 @@ typedef struct {
 } AsOf;
 
 typedef struct Query Query;
+typedef struct Relation Relation;
 
 typedef enum {
     RELATION_TABLE,    /* table, as_of; a bare name may also be a WITH query, a view or a bound stream */
     RELATION_FILES,    /* name ("parquet", "csv" or "json"), table.path */
     RELATION_FUNCTION, /* name (lower case), arguments */
     RELATION_QUERY,    /* query */
+    RELATION_JOIN,     /* join */
 } RelationKind;
 
-/* What follows FROM, or MERGE's USING. */
+/* In one FROM. */
+enum { MAX_JOINED_TABLES = 100 };
+
+/* With none of `on`, `using` and `is_natural`, every pair of rows matches. */
 typedef struct {
+    JoinKind kind;
+    const Relation *left, *right;
+    const Expr *on;
+    StringList using;
+    bool is_natural;
+} JoinClause;
+
+/* What follows FROM, or MERGE's USING. */
+struct Relation {
     RelationKind kind;
     TableName table;
     AsOf as_of;
     const char *name;
     ExprList arguments;
     const Query *query;
+    JoinClause join;
     OptionList options; /* WITH (k = v) */
     const char *alias;  /* or NULL */
     StringList column_aliases;
-} Relation;
+};
 
 typedef struct {
     const Expr *expr;
@@ -72,18 +88,23 @@ typedef struct {
     const Query *query;
 } NamedQuery;
 
+typedef LIST_OF(NamedQuery) NamedQueryList;
+
 typedef enum {
-    QUERY_SELECT, /* select */
-    QUERY_VALUES, /* rows, all of one length */
-    QUERY_UNION,  /* parts: two or more, end to end */
+    QUERY_SELECT,    /* select */
+    QUERY_VALUES,    /* rows, all of one length */
+    QUERY_UNION,     /* parts: two or more, end to end */
+    QUERY_INTERSECT, /* parts: two; keeps_repeats */
+    QUERY_EXCEPT,    /* the same */
 } QueryKind;
 
 struct Query {
     QueryKind kind;
-    LIST_OF(NamedQuery) with;
+    NamedQueryList with;
     Select select;
     LIST_OF(ExprList) rows;
     LIST_OF(const Query *) parts;
+    bool keeps_repeats; /* ALL */
     /* Only a QUERY_SELECT has these. */
     OrderList order_by;
     const Expr *limit, *offset; /* or NULL */

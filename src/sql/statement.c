@@ -209,8 +209,25 @@ static Status fail_unknown_verb(Parser *parser)
     return PARSE_FAIL(parser, "expected a statement, such as SELECT, CREATE TABLE, INSERT, OPTIMIZE, DESCRIBE or SET");
 }
 
+/* A WITH before a query is left for that query. */
+static Status parse_leading_with(Parser *parser, Statement *out)
+{
+    static const char *const verbs[] = {"INSERT", "UPDATE", "DELETE", "MERGE", NULL};
+    Parser ahead = *parser;
+    NamedQueryList with = {0};
+    if (!parser_accept(&ahead, "WITH"))
+        return STATUS_OK;
+    TRY(parse_with(&ahead, &with));
+    if (parser_at_any(&ahead, verbs)) {
+        *parser = ahead;
+        out->with = with;
+    }
+    return STATUS_OK;
+}
+
 static Status parse_statement(Parser *parser, Statement *out)
 {
+    TRY(parse_leading_with(parser, out));
     if (parser_at_query(parser)) {
         out->kind = STATEMENT_QUERY;
         out->verb = "SELECT";

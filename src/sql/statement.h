@@ -111,7 +111,8 @@ typedef enum {
 
 typedef struct {
     StatementKind kind;
-    const char *verb; /* for messages: "CREATE TABLE" */
+    const char *verb;    /* for messages: "CREATE TABLE" */
+    NamedQueryList with; /* before INSERT, UPDATE, DELETE or MERGE */
     TableName table;
     union {
         const Query *query;

@@ -1,0 +1,190 @@
+/* What follows FROM: tables, files, functions and subqueries, and the joins between them. */
+#include "sql/grammar.h"
+
+Status parse_relation_alias(Parser *parser, Relation *relation)
+{
+    TRY(parse_alias(parser, &relation->alias));
+    return relation->alias && parser_at(parser, "(") ? parse_name_list(parser, &relation->column_aliases) : STATUS_OK;
+}
+
+static Status parse_table_function(Parser *parser, Relation *relation)
+{
+    relation->kind = RELATION_FUNCTION;
+    TRY(parse_lower_name(parser, &relation->name));
+    TRY(parser_expect(parser, "("));
+    if (!parser_at(parser, ")"))
+        TRY(parse_expr_list(parser, &relation->arguments));
+    return parser_expect(parser, ")");
+}
+
+/* Moves past the "(" that is next and all up to its ")". */
+static void skip_enclosed(Parser *parser)
+{
+    size_t depth = 0;
+    do {
+        depth += parser_at(parser, "(");
+        depth -= parser_at(parser, ")");
+        parser_advance(parser);
+    } while (depth && parser->token.kind != TOKEN_END);
+}
+
+/* Whether the "(" that is next encloses a query, and not tables. Either may start with a query in parentheses, and then
+ * what follows that tells.
+ */
+static bool encloses_query(const Parser *parser)
+{
+    static const char *const query_words[] = {"UNION", "INTERSECT", "EXCEPT", "MINUS",
+                                              "ORDER", "LIMIT",     "OFFSET", NULL};
+    Parser ahead = *parser;
+    if (!parser_at_query(parser))
+        return false;
+    for (parser_advance(&ahead); parser_at(&ahead, "("); parser_advance(&ahead)) {
+        Parser after = ahead;
+        skip_enclosed(&after);
+        if (!parser_at(&after, ")"))
+            return parser_at_any(&after, query_words);
+    }
+    return true;
+}
+
+static Status parse_relation_source(Parser *parser, Relation *relation)
+{
+    static const char *const formats[] = {"parquet .", "csv .", "json .", NULL};
+    if (parser_at(parser, "(")) {
+        relation->kind = RELATION_QUERY;
+        return parse_enclosed_query(parser, &relation->query);
+    }
+    if (parser_accept(parser, "VALUES")) {
+        Query *values;
+        TRY(parse_values(parser, &values));
+        *relation = (Relation){.kind = RELATION_QUERY, .query = values};
+        return STATUS_OK;
+    }
+    if (parser_at_any(parser, formats) && parser_peek(parser, 2).kind == TOKEN_QUOTED_NAME) {
+        relation->kind = RELATION_FILES;
+        TRY(parse_lower_name(parser, &relation->name));
+        parser_advance(parser);
+        return parse_name(parser, &relation->table.path);
+    }
+    if (parser->token.kind == TOKEN_WORD && token_is(parser_peek(parser, 1), "("))
+        return parse_table_function(parser, relation);
+    relation->kind = RELATION_TABLE;
+    TRY(parse_table_name(parser, &relation->table));
+    return parse_as_of(parser, &relation->as_of);
+}
+
+static Status parse_enclosed_tables(Parser *parser, Relation *relation)
+{
+    const Relation *inner;
+    TRY(parser_enter(parser));
+    parser_advance(parser);
+    TRY(parse_from(parser, &inner));
+    parser_leave(parser);
+    *relation = *inner;
+    return parser_expect(parser, ")");
+}
+
+Status parse_relation(Parser *parser, const Relation **out)
+{
+    Relation *relation;
+    ALLOC(relation, 1, parser->arena, parser->error);
+    *out = relation;
+    if (parser_at(parser, "LATERAL ("))
+        return PARSE_REFUSE(parser, "LATERAL subqueries are not supported; write a join, with the condition in its ON");
+    if (parser_at(parser, "(") && !encloses_query(parser)) {
+        TRY(parse_enclosed_tables(parser, relation));
+        return relation->alias ? STATUS_OK : parse_relation_alias(parser, relation);
+    }
+    TRY(parse_relation_source(parser, relation));
+    if (relation->kind != RELATION_QUERY && parser_at(parser, "WITH (")) {
+        parser_advance(parser);
+        TRY(parse_options(parser, &relation->options));
+    }
+    return parse_relation_alias(parser, relation);
+}
+
+/* Joins */
+
+/* False if no join starts here. */
+static bool accept_join(Parser *parser, JoinClause *out)
+{
+    static const struct {
+        const char *words;
+        JoinKind kind;
+    } joins[] = {
+        {"JOIN", JOIN_INNER},
+        {"INNER JOIN", JOIN_INNER},
+        {"CROSS JOIN", JOIN_INNER},
+        {"LEFT JOIN", JOIN_LEFT},
+        {"LEFT OUTER JOIN", JOIN_LEFT},
+        {"RIGHT JOIN", JOIN_RIGHT},
+        {"RIGHT OUTER JOIN", JOIN_RIGHT},
+        {"FULL JOIN", JOIN_FULL},
+        {"FULL OUTER JOIN", JOIN_FULL},
+        {"SEMI JOIN", JOIN_SEMI},
+        {"LEFT SEMI JOIN", JOIN_SEMI},
+        {"ANTI JOIN", JOIN_ANTI},
+        {"LEFT ANTI JOIN", JOIN_ANTI},
+    };
+    Parser ahead = *parser;
+    bool is_natural = parser_accept(&ahead, "NATURAL");
+    for (size_t i = 0; i < COUNT_OF(joins); i++) {
+        if (parser_accept(&ahead, joins[i].words)) {
+            *out = (JoinClause){.kind = joins[i].kind, .is_natural = is_natural};
+            *parser = ahead;
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t count_tables(const Relation *relation)
+{
+    return relation->kind == RELATION_JOIN ? count_tables(relation->join.left) + count_tables(relation->join.right) : 1;
+}
+
+/* Replaces *left by its join with join.right. */
+static Status add_join(Parser *parser, const Relation **left, JoinClause join)
+{
+    Relation *joined;
+    ALLOC(joined, 1, parser->arena, parser->error);
+    join.left = *left;
+    *joined = (Relation){.kind = RELATION_JOIN, .join = join};
+    *left = joined;
+    if (count_tables(joined) > MAX_JOINED_TABLES)
+        return PARSE_REFUSE(parser, "a FROM joins at most %d tables; store a part of the join as a table",
+                            MAX_JOINED_TABLES);
+    return STATUS_OK;
+}
+
+static Status parse_joins(Parser *parser, const Relation **out)
+{
+    static const char *const join_words[] = {"INNER",   "CROSS", "LEFT", "RIGHT", "FULL",
+                                             "NATURAL", "SEMI",  "ANTI", NULL};
+    TRY(parse_relation(parser, out));
+    for (JoinClause join; accept_join(parser, &join);) {
+        TRY(parse_relation(parser, &join.right));
+        if (join.is_natural && (parser_at(parser, "ON") || parser_at(parser, "USING")))
+            return PARSE_FAIL(parser, "a NATURAL join has no ON or USING; leave one of them out");
+        if (parser_accept(parser, "ON"))
+            TRY(parse_expr(parser, &join.on));
+        else if (parser_accept(parser, "USING"))
+            TRY(parse_name_list(parser, &join.using));
+        TRY(add_join(parser, out, join));
+    }
+    if (parser_at_any(parser, join_words))
+        return PARSE_FAIL(parser, "expected JOIN, or INNER, LEFT, RIGHT, FULL, SEMI, ANTI or CROSS JOIN");
+    return STATUS_OK;
+}
+
+/* A comma binds less tightly than JOIN. */
+Status parse_from(Parser *parser, const Relation **out)
+{
+    TRY(parse_joins(parser, out));
+    while (parser_accept(parser, ",")) {
+        JoinClause join = {.kind = JOIN_INNER};
+        TRY(parse_joins(parser, &join.right));
+        TRY(add_join(parser, out, join));
+    }
+    return parser_at(parser, "LATERAL") ? PARSE_REFUSE(parser, "LATERAL is not supported") : STATUS_OK;
+}
