@@ -143,6 +143,7 @@ class TableStatements(abc.ABC):
         ranked: _sql.Columns | None = None,
         zorder_by: _sql.Columns | None = None,
         upgrade_protocol: bool = False,
+        unpartition: bool = False,
         vorder: bool = False,
         full: bool = False,
         where: str | None = None,
@@ -160,6 +161,8 @@ class TableStatements(abc.ABC):
         options: dict[str, _sql.Setting] = {"upgradeProtocol": True} if upgrade_protocol else {}
         if cluster_by:
             options["clusterBy"] = _sql.names(cluster_by)
+        if unpartition:
+            options["unpartition"] = True
         if ranked:
             options["ranked"] = _sql.names(ranked)
         if target_size is not None:

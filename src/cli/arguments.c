@@ -150,6 +150,8 @@ static bool check_combination(const Arguments *out)
         return bad_usage(out, "give either --cluster-by or --zorder-by, not both");
     if (values[OPTION_UPGRADE_PROTOCOL] && !values[OPTION_CLUSTER_BY])
         return bad_usage(out, "--upgrade-protocol goes with --cluster-by");
+    if (values[OPTION_UNPARTITION] && !values[OPTION_CLUSTER_BY])
+        return bad_usage(out, "--unpartition goes with --cluster-by");
     return true;
 }
 

@@ -139,6 +139,7 @@ static bool put_optimize_options(FILE *sql, const Arguments *arguments)
         fputc('\'', sql);
     }
     put_switch(sql, arguments, OPTION_UPGRADE_PROTOCOL, ", upgradeProtocol = true");
+    put_switch(sql, arguments, OPTION_UNPARTITION, ", unpartition = true");
     fputs(has_any ? ")" : "", sql);
     return true;
 }

@@ -49,7 +49,8 @@ static Status cluster_by_auto(Transaction *transaction, const AlterTable *change
     (void)change, (void)context;
     if (transaction->base->schema.partition_count)
         return FAIL(error, STATUS_INVALID,
-                    "a partitioned table can't be clustered. DESCRIBE HEALTH says whether to replace it");
+                    "AUTO doesn't choose keys inside partitions. Name the keys, or first drop the partitions with "
+                    "ALTER TABLE ... REPLACE PARTITIONED BY WITH CLUSTER BY");
     transaction->operation = "CLUSTER BY";
     return set_auto(transaction, true, error);
 }

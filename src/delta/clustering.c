@@ -65,6 +65,15 @@ Status clustering_write(Transaction *transaction, const ColumnPathList *keys, bo
 {
     Arena *arena = transaction->arena;
     bool as_domain = protocol_has(&transaction->pending.protocol, "clustering") || (!portable && keys->count);
+    if (as_domain && keys->count && transaction->pending.schema.partition_count)
+        return FAIL_CLASS(
+            error, STATUS_INVALID,
+            transaction->base->schema.partition_count ? "DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED"
+                                                      : "SPECIFY_CLUSTER_BY_WITH_PARTITIONED_BY_IS_NOT_ALLOWED",
+            "a partitioned table can't have Spark's clustering feature. To cluster inside its partitions, "
+            "use portable keys: run `shoal optimize --cluster-by`, or set the table "
+            "property " PROPERTY_CLUSTERING_PORTABLE " to true. To drop the partitions, use ALTER TABLE ... REPLACE "
+            "PARTITIONED BY WITH CLUSTER BY");
     const char *json;
     TRY(format_keys(&json, keys, as_domain, arena, error));
     Metadata metadata = transaction->pending.metadata;

@@ -15,6 +15,7 @@ MUST_CHECK Status clustering_read(Clustering *out, const Snapshot *snapshot, Are
 
 /* Records the keys (none: CLUSTER BY NONE), which are paths in transaction->pending.schema that the caller has
  * checked. A table with the feature keeps them in the domain. One without it gains the feature, unless `portable`:
- * then the keys go into the properties, with shoal.clustering.portable = true, and the protocol stays.
+ * then the keys go into the properties, with shoal.clustering.portable = true, and the protocol stays. Only such keys
+ * suit a partitioned table.
  */
 MUST_CHECK Status clustering_write(Transaction *transaction, const ColumnPathList *keys, bool portable, Error *error);

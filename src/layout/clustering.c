@@ -1,4 +1,4 @@
-/* Plans liquid clustering.
+/* Plans liquid clustering for one partition, or for a table that has none.
  *
  * A cube is a set of clustered files that share a cube id. It is open until its live data reaches `seal_bytes`, and
  * sealed from then on. A sealed cube is not clustered again, which limits how much one run can rewrite however large
@@ -97,7 +97,7 @@ static void select_small_in_reopened_cubes(const Cubes *cubes, LayoutPlanner *pl
     for (size_t i = 0; i < planner->files->count; i++) {
         const Cube *cube = cubes->of_file[i];
         if (cube && cube->staying_bytes < planner->rules->seal_bytes && planner->plan->reasons[i] == REASON_NONE &&
-            file_is_small(&planner->files->items[i], planner->rules))
+            !planner->files->items[i].is_held && file_is_small(&planner->files->items[i], planner->rules))
             planner->plan->reasons[i] = REASON_SMALL;
     }
 }
@@ -113,6 +113,8 @@ static Reason automatic_reason(const LayoutFile *file, bool is_open, const Layou
 
 static Reason clustering_reason(const LayoutFile *file, bool is_open, const LayoutRules *rules)
 {
+    if (file->is_held)
+        return REASON_NONE;
     if (rules->purge)
         return purge_reason(file);
     if (rules->automatic)
@@ -123,7 +125,7 @@ static Reason clustering_reason(const LayoutFile *file, bool is_open, const Layo
         return REASON_DELETED_ROWS;
     if (file->clustering == FILE_OTHER_KEYS && rules->full)
         return REASON_OTHER_KEYS;
-    if ((rules->add_vorder && !file->is_vordered) || (rules->full && !file->has_cut_pages))
+    if (rules->takes_all || (rules->add_vorder && !file->is_vordered) || (rules->full && !file->has_cut_pages))
         return REASON_REQUESTED;
     if (!is_open)
         return REASON_NONE;
@@ -169,6 +171,10 @@ static Status choose_level(LayoutPlanner *planner, FileNumbers *selected, const 
         return STATUS_OK;
     bool may_merge = has_new_data && rules->auto_recluster && !rules->automatic && !rules->purge;
     TRY(plan_levels(planner, selected, &unselected, may_merge, error));
+    /* A range that is reclustered holds old data, which would be merged far too often on top. */
+    for (size_t i = 0; rules->takes_all && i < selected->count; i++)
+        if (cubes->of_file[selected->items[i]])
+            planner->cubes.level = MIN(planner->cubes.level, planner->files->items[selected->items[i]].level);
     return list_selected(selected, planner, error);
 }
 
@@ -204,7 +210,7 @@ Status plan_clustering(LayoutPlanner *planner, Error *error)
     plan->idle_cause = clustering_idle_cause(files, &cubes);
     for (size_t i = 0; i < files->count; i++) {
         plan->reasons[i] = clustering_reason(&files->items[i], is_in_open_cube(&cubes, i), rules);
-        plan->clock_bytes = MAX(plan->clock_bytes, files->items[i].clock_bytes);
+        planner->cubes.clock_bytes = MAX(planner->cubes.clock_bytes, files->items[i].clock_bytes);
     }
     if (!rules->purge)
         select_small_in_reopened_cubes(&cubes, planner);
@@ -217,6 +223,8 @@ Status plan_clustering(LayoutPlanner *planner, Error *error)
         TRY(choose_level(planner, &selected, &cubes, error));
         TRY(fill_bins(planner, &selected, error));
     }
-    plan->open_cube = choose_open_cube(&cubes, planner);
+    planner->cubes.open = choose_open_cube(&cubes, planner);
+    for (size_t i = 0; i < plan->bins.count; i++)
+        plan->bins.items[i].cubes = planner->cubes;
     return STATUS_OK;
 }

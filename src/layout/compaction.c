@@ -9,8 +9,6 @@
  * This is not bin packing: a bin is not one output file. The rewrite divides a bin's rows into as many files of even
  * size as they need (file_shape.h), so the sizes of the input files don't have to add up to the target.
  */
-#include <stdlib.h>
-
 #include "layout/selection.h"
 
 /* A large partition is split into several bins, so that they can run on different machines. Each bin is at least this
@@ -21,6 +19,8 @@ enum { MIN_TARGETS_PER_BIN = 16 };
 
 static Reason compaction_reason(const LayoutFile *file, const LayoutRules *rules)
 {
+    if (file->is_held)
+        return REASON_NONE;
     if (rules->mode == MODE_ZORDER)
         return REASON_REQUESTED;
     if (rules->purge)
@@ -32,14 +32,6 @@ static Reason compaction_reason(const LayoutFile *file, const LayoutRules *rules
     if (rules->add_vorder && !file->is_vordered)
         return REASON_REQUESTED;
     return file_is_small(file, rules) ? REASON_SMALL : REASON_NONE;
-}
-
-static int compare_by_partition(const void *a, const void *b, void *context)
-{
-    const LayoutFile *files = context;
-    size_t left = *(const size_t *)a, right = *(const size_t *)b;
-    int order = COMPARE(files[left].partition, files[right].partition);
-    return order ? order : COMPARE(left, right);
 }
 
 /* Makes the bins of one partition. A bin ends once it is large enough, if what remains is large enough too. ZORDER BY
@@ -78,7 +70,7 @@ Status plan_compaction(LayoutPlanner *planner, Error *error)
         if (reasons[i] != REASON_NONE)
             selected[count++] = i;
     }
-    qsort_r(selected, count, sizeof *selected, compare_by_partition, (void *)files);
+    sort_by_partition(selected, count, files);
 
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && files[selected[end]].partition == files[selected[start]].partition)

@@ -12,10 +12,10 @@
  * 3. Otherwise the incoming data is merged with the highest level that the limit allows, and with any above that.
  * 4. A lower level joins the merge, with all those above it, once clustering has written as many bytes since that level
  *    was made as it would take to rewrite it. So the cost of rewriting a level never exceeds the work done since.
- * 5. The output gets the lowest level that was merged.
+ * 5. The output gets the lowest level that was merged. A level that has a held file is not merged, nor is any below it.
  *
- * Step 4 measures time by the table's clock, which is the number of bytes that clustering has ever written to the
- * table. Each file records the clock at the end of the run that wrote it.
+ * Step 4 measures time by the partition's clock, which is the number of bytes that clustering has ever written to
+ * it. Each file records the clock at the end of the run that wrote it.
  */
 #include <stdlib.h>
 
@@ -29,6 +29,7 @@ enum { MAX_PROBES = 256 };
 
 typedef struct {
     int64_t level, clock_bytes, size_bytes;
+    bool is_held;
 } Level;
 
 typedef LIST_OF(Level) LevelList;
@@ -159,17 +160,22 @@ static Status list_levels(LevelList *out, const LayoutFile *files, FileNumbers *
         Level *level = &out->items[out->count - 1];
         level->clock_bytes = MAX(level->clock_bytes, file->clock_bytes);
         level->size_bytes += file_live_bytes(file);
+        level->is_held |= file->is_held;
     }
     return STATUS_OK;
 }
 
-/* Steps 3 and 4. levels[top] is merged in any case. */
-static int64_t lowest_level_to_merge(const Level *levels, size_t top, int64_t clock_bytes)
+/* Steps 3 and 4: the place in `levels` of the lowest one to merge, or their count for none. */
+static size_t lowest_to_merge(const LevelList *levels, size_t top, int64_t clock_bytes)
 {
-    for (size_t i = 0; i < top; i++)
-        if (clock_bytes - levels[i].clock_bytes >= levels[i].size_bytes)
-            return levels[i].level;
-    return levels[top].level;
+    size_t lowest = levels->count;
+    if (levels->count <= top)
+        return lowest;
+    while (lowest && !levels->items[lowest - 1].is_held)
+        lowest--;
+    while (lowest < top && clock_bytes - levels->items[lowest].clock_bytes < levels->items[lowest].size_bytes)
+        lowest++;
+    return lowest;
 }
 
 Status plan_levels(LayoutPlanner *planner, const FileNumbers *incoming, const FileNumbers *unselected, bool may_merge,
@@ -187,13 +193,14 @@ Status plan_levels(LayoutPlanner *planner, const FileNumbers *incoming, const Fi
         TRY(list_levels(&levels, files, &overlapped, scratch, error));
 
     size_t top = (size_t)planner->rules->min_offending_files - 2;
-    if (may_merge && levels.count > top) {
-        plan->level = lowest_level_to_merge(levels.items, top, plan->clock_bytes);
+    size_t lowest = may_merge ? lowest_to_merge(&levels, top, planner->cubes.clock_bytes) : levels.count;
+    if (lowest < levels.count) {
+        planner->cubes.level = levels.items[lowest].level;
         for (size_t i = 0; i < overlapped.count; i++)
-            if (files[overlapped.items[i]].level >= plan->level)
+            if (files[overlapped.items[i]].level >= planner->cubes.level)
                 plan->reasons[overlapped.items[i]] = REASON_OVERLAPPING;
     } else if (levels.count) {
-        plan->level = levels.items[levels.count - 1].level + 1;
+        planner->cubes.level = levels.items[levels.count - 1].level + 1;
     }
     arena_release(scratch);
     return STATUS_OK;

@@ -18,7 +18,6 @@ static Status check_sizes(const LayoutFiles *files, Error *error)
     return STATUS_OK;
 }
 
-/* The bins of one partition are next to each other in the plan. */
 static size_t count_partitions(const LayoutPlan *plan, const LayoutFiles *files)
 {
     size_t count = 0, previous = 0;
@@ -52,7 +51,7 @@ static bool bins_are_valid(const LayoutPlan *plan, const LayoutFiles *files)
     return binned_count == selected_count;
 }
 
-Status plan_layout(LayoutPlan *out, const LayoutFiles *files, const LayoutRules *rules, Arena *arena, Error *error)
+static Status plan_bins(LayoutPlan *out, const LayoutFiles *files, const LayoutRules *rules, Arena *arena, Error *error)
 {
     *out = (LayoutPlan){.idle_cause = IDLE_NO_FILES};
     ALLOC(out->reasons, files->count, arena, error);
@@ -60,11 +59,27 @@ Status plan_layout(LayoutPlan *out, const LayoutFiles *files, const LayoutRules 
         return STATUS_OK;
     TRY(check_sizes(files, error));
     LayoutPlanner planner = {.plan = out, .files = files, .rules = rules, .arena = arena};
-    TRY(rules->mode == MODE_CLUSTER ? plan_clustering(&planner, error) : plan_compaction(&planner, error));
+    TRY(rules->mode == MODE_CLUSTER ? plan_clustering_by_partition(&planner, error) : plan_compaction(&planner, error));
     ASSERT(bins_are_valid(out, files));
     out->partition_count = count_partitions(out, files);
     if (rules->purge)
         out->idle_cause = IDLE_NO_DELETED_ROWS;
+    return STATUS_OK;
+}
+
+Status plan_layout(LayoutPlan *out, const LayoutFiles *files, const LayoutRules *rules, Arena *arena, Error *error)
+{
+    TRY(plan_bins(out, files, rules, arena, error));
+    int64_t selected_bytes = 0;
+    for (size_t i = 0; i < files->count; i++)
+        selected_bytes += out->reasons[i] != REASON_NONE ? files->items[i].size_bytes : 0;
+    if (!rules->budget_bytes || selected_bytes <= rules->budget_bytes)
+        return STATUS_OK;
+    LayoutFiles affordable = *files;
+    TRY(hold_past_budget(&affordable.items,
+                         &(LayoutPlanner){.plan = out, .files = files, .rules = rules, .arena = arena}, error));
+    TRY(plan_bins(out, &affordable, rules, arena, error));
+    out->idle_cause = IDLE_OVER_BUDGET;
     return STATUS_OK;
 }
 
@@ -94,6 +109,7 @@ const char *idle_cause_text(IdleCause cause)
         [IDLE_ALL_SEALED] = "every file is in a sealed cube with the current keys",
         [IDLE_NOTHING_TO_MERGE_WITH] = "merging the small files that remain would not lower the file count",
         [IDLE_FAST_OPTIMIZE] = "fast optimize is waiting for more files or more data",
+        [IDLE_OVER_BUDGET] = "no useful part of the work fits in the budget",
     };
     return texts[cause];
 }

@@ -2,10 +2,10 @@
  * as one task. Planning does no I/O, so DRY RUN and the tests see exactly what a real run would do.
  *
  * plan_layout gives each file a Reason to be rewritten, or none, and then fills the bins: clustering.c does that for a
- * table with clustering keys, and compaction.c for any other.
+ * table with clustering keys, a partition at a time (partitions.c), and compaction.c for any other. If that is more
+ * than the budget allows, budget.c holds some files back, and the rest are planned again.
  *
- * 1. A file is in at most one bin, and all the files of a bin are in one partition. A clustered table has no
- * partitions.
+ * 1. A file is in at most one bin, and all the files of a bin are in one partition.
  * 2. Planning again after the bins are rewritten gives no bins, except with ZORDER BY, with FULL, or when incremental
  *    clustering is off. A rewrite may leave several small files in a partition; the caller then marks them as settled
  *    (see `settled_target_bytes`), or they would be selected again.
@@ -33,6 +33,7 @@ typedef struct {
      * is "settled" while the target stays the same.
      */
     int64_t settled_target_bytes;
+    bool is_held; /* this run must leave it alone, though it counts towards its cube and its level */
     bool is_vordered;
     bool has_outdated_columns; /* dropped ones, or ones without their bloom filter; needed only when purging */
 
@@ -67,10 +68,12 @@ typedef enum {
 typedef struct {
     LayoutMode mode;
     bool full;
+    bool takes_all;  /* with `full`: recluster every file that is not held, even in a sealed cube */
     bool add_vorder; /* also select the files that lack V-Order */
     bool purge;      /* select the files that have deleted rows or outdated columns, and no others */
     bool automatic;  /* select small files only, where there are `auto_min_files` of them */
     int64_t auto_min_files;
+    int64_t budget_bytes; /* the most that the selected files may add up to; 0 for no limit */
 
     SizeTarget target;
     bool file_level_targets;
@@ -97,10 +100,24 @@ typedef enum {
     REASON_COUNT,
 } Reason;
 
+/* The cube that new output joins. */
+typedef struct {
+    const char *id; /* NULL when there is none */
+    int64_t size_bytes, seal_bytes;
+} OpenCube;
+
+/* What the tags of one partition's newly clustered files start from. */
+typedef struct {
+    OpenCube open;       /* its size leaves out the selected files */
+    int64_t level;       /* the level that the new files get */
+    int64_t clock_bytes; /* the partition's clock before this run */
+} CubePlan;
+
 typedef struct {
     const size_t *files; /* in arrival order */
     size_t file_count;
     int64_t live_bytes;
+    CubePlan cubes; /* for clustering; the same in all the bins of a partition */
 } Bin;
 
 /* Why a plan has no bins. When several causes apply, the one that is listed last here is reported. */
@@ -113,27 +130,17 @@ typedef enum {
     IDLE_NOTHING_TO_MERGE_WITH,
     IDLE_OTHER_KEYS_REMAIN,
     IDLE_FAST_OPTIMIZE,
+    IDLE_OVER_BUDGET,
 } IdleCause;
 
-/* The cube that new output joins. */
 typedef struct {
-    const char *id; /* NULL when there is none */
-    int64_t size_bytes, seal_bytes;
-} OpenCube;
-
-typedef struct {
-    LIST_OF(Bin) bins;
+    LIST_OF(Bin) bins;          /* those of a partition are next to each other */
     size_t partition_count;     /* the partitions that have bins */
     Reason *reasons;            /* for each file; REASON_NONE unless it is in a bin */
     IdleCause idle_cause;       /* when there are no bins */
     size_t deferred_file_count; /* in bins that fast optimize skipped */
     int64_t deferred_bytes;
-
-    /* For clustering. */
-    size_t cube_count;
-    OpenCube open_cube;  /* its size leaves out the selected files */
-    int64_t level;       /* the level that the new files get */
-    int64_t clock_bytes; /* the table's clock before this run */
+    size_t cube_count; /* that have the current keys */
 } LayoutPlan;
 
 MUST_CHECK Status plan_layout(LayoutPlan *out, const LayoutFiles *files, const LayoutRules *rules, Arena *arena,
@@ -143,6 +150,10 @@ MUST_CHECK Status plan_layout(LayoutPlan *out, const LayoutFiles *files, const L
  * these bytes start a new cube and the caller gives it a new id.
  */
 bool open_cube_take(OpenCube *cube, int64_t written_bytes);
+
+/* The bytes that a typical query would no longer read once these files have been rewritten. */
+double rewrite_gain_bytes(size_t file_count, int64_t size_bytes, int64_t live_bytes, int64_t target_bytes,
+                          bool has_keys);
 
 /* "unclustered", "deletedRows" and so on. */
 const char *reason_name(Reason reason);

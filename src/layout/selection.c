@@ -1,5 +1,7 @@
 #include "layout/selection.h"
 
+#include <stdlib.h>
+
 int64_t file_live_bytes(const LayoutFile *file)
 {
     if (file->row_count <= 0 || file->deleted_row_count <= 0)
@@ -33,6 +35,19 @@ Reason purge_reason(const LayoutFile *file)
     if (file->deleted_row_count > 0)
         return REASON_DELETED_ROWS;
     return file->has_outdated_columns ? REASON_REQUESTED : REASON_NONE;
+}
+
+static int compare_by_partition(const void *a, const void *b, void *context)
+{
+    const LayoutFile *files = context;
+    size_t left = *(const size_t *)a, right = *(const size_t *)b;
+    int order = COMPARE(files[left].partition, files[right].partition);
+    return order ? order : COMPARE(left, right);
+}
+
+void sort_by_partition(size_t *numbers, size_t count, const LayoutFile *files)
+{
+    qsort_r(numbers, count, sizeof *numbers, compare_by_partition, (void *)files);
 }
 
 void drop_pointless_merge(LayoutPlanner *planner, const size_t *group, size_t count)

@@ -8,6 +8,7 @@ typedef struct {
     const LayoutFiles *files;
     const LayoutRules *rules;
     Arena *arena;
+    CubePlan cubes; /* while one partition's clustering is planned */
 } LayoutPlanner;
 
 /* Indexes into LayoutFiles.items. */
@@ -21,6 +22,8 @@ bool file_is_settled(const LayoutFile *file, const LayoutRules *rules);
 /* True when the file is over the deleted-rows ratio, or has deleted rows and an unknown row count. */
 bool file_has_too_many_deleted(const LayoutFile *file, const LayoutRules *rules);
 Reason purge_reason(const LayoutFile *file);
+/* Sorts file numbers by partition, and within one by arrival. */
+void sort_by_partition(size_t *numbers, size_t count, const LayoutFile *files);
 
 /* Deselects all of `group` if its files were selected only for being small and merging them is pointless: it would not
  * give fewer files, or they are all settled. Auto compaction also deselects them unless at least `auto_min_files` are
@@ -31,7 +34,11 @@ void drop_pointless_merge(LayoutPlanner *planner, const size_t *group, size_t co
 MUST_CHECK Status add_bin(LayoutPlanner *planner, const size_t *files, size_t count, Error *error);
 
 MUST_CHECK Status plan_compaction(LayoutPlanner *planner, Error *error);
+MUST_CHECK Status plan_clustering_by_partition(LayoutPlanner *planner, Error *error);
+/* All the planner's files must be in one partition. */
 MUST_CHECK Status plan_clustering(LayoutPlanner *planner, Error *error);
+/* A copy of the planner's files, in which all are held but the most useful part of its plan that fits the budget. */
+MUST_CHECK Status hold_past_budget(const LayoutFile **out, const LayoutPlanner *planner, Error *error);
 /* Sets the level of the output. `incoming` are the files selected so far, and `unselected` the other files of open
  * cubes. With `may_merge`, it also selects those of `unselected` that auto recluster should rewrite.
  */

@@ -15,6 +15,7 @@
 #include "delta/features.h"
 #include "delta/stats.h"
 #include "optimize/tags.h"
+#include "optimize/unpartition.h"
 #include "table/keys.h"
 #include "table/ranks.h"
 #include "writer/policy.h"
@@ -77,18 +78,21 @@ static Status check_stored(const DeltaTable *table, const AddFile *file, Arena *
     return STATUS_OK;
 }
 
-static Status check_task(const Snapshot *snapshot, const OptimizeTask *task, const AddFileList *outputs, Arena *arena,
+static Status check_task(const OptimizePlan *plan, const OptimizeTask *task, const AddFileList *outputs, Arena *arena,
                          Error *error)
 {
     TRY(check_row_counts(&task->inputs, outputs, error));
-    TRY(check_one_partition(&snapshot->schema, &task->inputs, outputs, arena->budget, error));
+    if (!plan->unpartitions)
+        TRY(check_one_partition(&plan->snapshot->schema, &task->inputs, outputs, arena->budget, error));
     for (size_t i = 0; i < outputs->count; i++)
-        TRY(check_stored(&snapshot->table, &outputs->items[i], arena, error));
+        TRY(check_stored(&plan->snapshot->table, &outputs->items[i], arena, error));
     return STATUS_OK;
 }
 
 static Status stage_keys(Transaction *transaction, const OptimizePlan *plan, Error *error)
 {
+    if (plan->unpartitions)
+        TRY(unpartition_stage(transaction, error));
     TRY(clustering_write(transaction, &plan->keys, plan->portable, error));
     TRY(ranks_write(transaction, &plan->ranked, error));
     if (plan->tasks.count)
@@ -98,7 +102,7 @@ static Status stage_keys(Transaction *transaction, const OptimizePlan *plan, Err
     TRY(clustering_read(&before, plan->snapshot, transaction->arena, error));
     TRY(keys_joined(&old_keys, &before.keys, transaction->arena, error));
     TRY(keys_joined(&new_keys, &plan->keys, transaction->arena, error));
-    transaction->operation = "CLUSTER BY";
+    transaction->operation = plan->unpartitions ? transaction->operation : "CLUSTER BY";
     TRY(transaction_parameter(transaction, "oldClusteringColumns", old_keys, error));
     return transaction_parameter(transaction, "newClusteringColumns", new_keys, error);
 }
@@ -200,8 +204,8 @@ Status optimize_commit(CommitResult *out, const OptimizePlan *plan, const TaskOu
     AddFileList *outputs;
     TRY(collect_outputs(&outputs, plan, outcomes, arena, error));
     for (size_t task = 0; task < plan->tasks.count; task++)
-        TRY_IN(check_task(plan->snapshot, &plan->tasks.items[task], &outputs[task], arena, error), error,
-               "checking task %zu", task);
+        TRY_IN(check_task(plan, &plan->tasks.items[task], &outputs[task], arena, error), error, "checking task %zu",
+               task);
     if (!plan->tasks.count && !plan->sets_keys && !plan->adaptive_bytes)
         return STATUS_OK;
 

@@ -73,9 +73,13 @@ static Status count_changes(Changes *out, const OptimizePlan *plan, const TaskOu
             summary_add(&out->added, 1, outcomes[i].files.items[f].size_bytes);
         }
     }
-    OpenCube cube = plan->cubes.open;
-    for (size_t i = 0; i < plan->tasks.count; i++)
-        out->output_cube_count += open_cube_take(&cube, written_bytes[i]) || !i;
+    OpenCube cube = {0};
+    for (size_t i = 0; i < plan->tasks.count; i++) {
+        const OptimizeTask *task = &plan->tasks.items[i];
+        bool is_first = !i || task->partition != task[-1].partition;
+        cube = is_first ? task->cubes.open : cube;
+        out->output_cube_count += open_cube_take(&cube, written_bytes[i]) || is_first;
+    }
     return STATUS_OK;
 }
 

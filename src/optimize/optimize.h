@@ -35,6 +35,8 @@ typedef struct {
     NamePathList cluster_by;    /* if given, these become the table's clustering keys in the same commit */
     NamePathList ranked;        /* likewise the ranked ones among them */
     bool upgrade_protocol;      /* store those keys with the `clustering` feature, not in a table property */
+    bool unpartition;           /* also drop the table's partitioning, if it has any; needs `cluster_by` */
+    int64_t budget_bytes;       /* rewrite only the most useful files, of at most this size in all; 0 for no limit */
     int64_t target_bytes;       /* the file size for this run, overriding all settings; 0 when not given */
     bool is_quiet;              /* give no notices */
     const AddFileList *written; /* if set, this is auto compaction of the partitions that these files are in */
@@ -46,8 +48,10 @@ typedef struct {
 
 /* Files that are rewritten together. */
 typedef struct {
-    AddFileList inputs; /* live in the plan's snapshot, and of one partition */
+    AddFileList inputs; /* live in the plan's snapshot, and of one partition unless the plan unpartitions */
     int64_t live_bytes; /* their size, less the share of their deleted rows */
+    int64_t partition;  /* tasks whose files will be in one partition have one number, and are next to each other */
+    CubePlan cubes;     /* for clustering; the same for all those tasks */
 } OptimizeTask;
 
 /* What one worker does of a task: all of it, or one part of a task that is shared out. steps.c explains slices, regions
@@ -58,12 +62,6 @@ typedef struct {
     size_t slice, slice_count, region_count; /* 0 unless the step scatters a slice to regions */
     AddFileList staged;                      /* the inputs of a step that lays out one region */
 } OptimizeStep;
-
-/* What the tags of newly clustered files start from; see tags.c. */
-typedef struct {
-    OpenCube open;
-    int64_t level, clock_bytes;
-} CubePlan;
 
 /* What planning found, for the metrics in the result. */
 typedef struct {
@@ -78,6 +76,7 @@ typedef struct {
 typedef struct {
     const char *id;
     const Snapshot *snapshot;
+    const Snapshot *output; /* what the new files are written for: `snapshot`, unless the plan unpartitions */
     LayoutMode mode;
     bool full, purge, automatic;
     const char *predicate; /* WHERE as text, or NULL */
@@ -85,12 +84,12 @@ typedef struct {
     ColumnPathList ranked; /* some of the keys, the first in rank first */
 
     bool sets_keys, portable;
+    bool unpartitions; /* the tasks hold every file, and must all be committed together, straight after `snapshot` */
     int64_t adaptive_bytes; /* the adaptive file size to store in the table; 0 for no change */
 
     SizeTarget target;
     ParquetWriteOptions parquet;
     bool vorder, fixed_curve, verify, file_level_targets;
-    CubePlan cubes;
     PlanReport report;
     LIST_OF(OptimizeTask) tasks;
     LIST_OF(OptimizeStep) steps; /* of this round, when other sessions run the tasks */

@@ -4,7 +4,7 @@
  * Delta and does no I/O, so that it can be tested on made-up tables. This file translates for it, in these steps:
  *
  * 1. Choose the mode: cluster if the table has or is given clustering keys, Z-order if the statement says ZORDER BY,
- *    and otherwise compact.
+ *    and otherwise compact. To drop the partitioning, the files count as unclustered and as of one partition.
  * 2. Fix the target file size and the Parquet options. They are copied into the plan, so that the settings of the
  *    session that runs a task can't change them.
  * 3. Find the files in scope, and their partitions (scope.c).
@@ -21,6 +21,7 @@
 #include "layout/cuts.h"
 #include "optimize/purge.h"
 #include "optimize/tags.h"
+#include "optimize/unpartition.h"
 #include "table/keys.h"
 #include "table/ranks.h"
 #include "writer/policy.h"
@@ -34,7 +35,7 @@ static Status choose_clustering_keys(OptimizePlan *plan, const OptimizeRequest *
     TRY(clustering_read(&current, plan->snapshot, arena, error));
     plan->keys = current.keys;
     if (request->cluster_by.count)
-        TRY(keys_for_clustering(&plan->keys, plan->snapshot, request->cluster_by.items, request->cluster_by.count,
+        TRY(keys_for_clustering(&plan->keys, plan->output, request->cluster_by.items, request->cluster_by.count,
                                 settings->clustering.complex_types, arena, error));
     ColumnPathList current_ranks;
     TRY(ranks_read(&current_ranks, plan->snapshot, &plan->keys, arena, error));
@@ -43,12 +44,12 @@ static Status choose_clustering_keys(OptimizePlan *plan, const OptimizeRequest *
         TRY(ranks_find(&plan->ranked, plan->snapshot, &request->ranked, &plan->keys, arena, error));
     plan->portable = !request->upgrade_protocol;
     plan->sets_keys = !keys_equal(&plan->keys, &current.keys) || !keys_equal(&plan->ranked, &current_ranks) ||
-                      (request->upgrade_protocol && !current.has_feature);
+                      (request->upgrade_protocol && !current.has_feature) || plan->unpartitions;
     if (!plan->sets_keys)
         return STATUS_OK;
     /* What the commit would refuse is refused now, before any file is written. */
     Transaction trial;
-    transaction_begin(&trial, plan->snapshot, "CLUSTER BY", arena);
+    transaction_begin(&trial, plan->output, "CLUSTER BY", arena);
     return clustering_write(&trial, &plan->keys, plan->portable, error);
 }
 
@@ -66,17 +67,19 @@ static Status choose_mode(OptimizePlan *plan, const OptimizeRequest *request, co
                                error);
     }
     plan->mode = MODE_CLUSTER;
-    if (plan->snapshot->schema.partition_count)
+    if (plan->output->schema.partition_count && protocol_has(&plan->snapshot->protocol, "clustering"))
         return FAIL(error, STATUS_UNSUPPORTED,
-                    "the table's log gives it both partitions and clustering keys, which Delta doesn't allow. Remove "
-                    "the keys with ALTER TABLE ... CLUSTER BY NONE");
+                    "the table's log gives it both partitions and the clustering feature, which Delta doesn't allow. "
+                    "Remove the keys with ALTER TABLE ... CLUSTER BY NONE");
+    TRY(keys_check_not_partitions(plan->output, &plan->keys, error));
     if (request->zorder_by.count)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CLUSTERING_WITH_ZORDER_BY",
                           "a clustered table takes no ZORDER BY. Leave it out, or change the keys with ALTER TABLE "
                           "... CLUSTER BY");
-    if (request->where)
+    if (request->where && !request->full && !plan->snapshot->schema.partition_count)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CLUSTERING_WITH_PARTITION_PREDICATE",
-                          "a clustered table has no partitions for WHERE to choose. Leave it out");
+                          "the table has no partitions for WHERE to choose. Leave it out, or recluster a range of "
+                          "keys with OPTIMIZE ... FULL WHERE");
     if (plan->keys.count > CUTS_MAX_KEYS)
         return FAIL(error, STATUS_UNSUPPORTED,
                     "the table has %zu clustering keys, and at most %d can be used. Choose fewer with ALTER TABLE ... "
@@ -103,11 +106,14 @@ static void choose_output(OptimizePlan *plan, const OptimizeRequest *request, co
     plan->file_level_targets = settings->optimize.file_level_target;
 }
 
-static LayoutRules layout_rules(const OptimizePlan *plan, const OptimizeRequest *request, const Settings *settings)
+static LayoutRules layout_rules(const OptimizePlan *plan, const OptimizeRequest *request, const OptimizeScope *scope,
+                                const Settings *settings)
 {
     return (LayoutRules){
         .mode = plan->mode,
-        .full = plan->full,
+        .full = plan->full || plan->unpartitions,
+        .takes_all = scope->range != NULL,
+        .budget_bytes = request->budget_bytes,
         .add_vorder = request->vorder,
         .purge = plan->purge,
         .automatic = plan->automatic,
@@ -215,7 +221,10 @@ static Status make_tasks(OptimizePlan *plan, const LayoutPlan *layout, const Opt
     for (size_t b = 0; b < layout->bins.count; b++) {
         const Bin *bin = &layout->bins.items[b];
         ASSERT(bin->file_count > 0 && lies_in_one_partition(bin, scope));
-        OptimizeTask task = {.inputs = {.count = bin->file_count}, .live_bytes = bin->live_bytes};
+        OptimizeTask task = {.inputs = {.count = bin->file_count},
+                             .live_bytes = bin->live_bytes,
+                             .partition = (int64_t)scope->partition_of[bin->files[0]],
+                             .cubes = bin->cubes};
         ALLOC_RAW(task.inputs.items, bin->file_count, arena, error);
         for (size_t i = 0; i < bin->file_count; i++)
             task.inputs.items[i] = *scope->files[bin->files[i]];
@@ -238,11 +247,13 @@ static void give_notices(const OptimizePlan *plan, const LayoutPlan *layout, con
         runtime_notice(runtime, "%zu of the files to rewrite have Microsoft's V-Order; the new files have %s",
                        microsoft_count,
                        plan->vorder ? "Shoal's open counterpart instead" : "none (VORDER gives Shoal's counterpart)");
+    if (plan->unpartitions)
+        unpartition_give_notices(plan->snapshot, plan->output);
     if (plan->automatic)
         return;
     if (!plan->tasks.count)
         runtime_notice(runtime, "nothing to %s: %s", plan->sets_keys || plan->adaptive_bytes ? "rewrite" : "do",
-                       idle_cause_text(layout->idle_cause));
+                       idle_cause_text(scope->range ? IDLE_NO_FILES : layout->idle_cause));
     else if (plan->sets_keys && other_keys_count)
         runtime_notice(runtime, "%zu files stay clustered by other keys; OPTIMIZE FULL rewrites them",
                        other_keys_count);
@@ -256,6 +267,7 @@ static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, c
     LayoutFile *described;
     BoundsReader reader;
     TRY(optimize_scope(&scope, plan->snapshot, request, scratch, error));
+    TRY(scope_narrow(&scope, plan, scratch, error));
     TRY(tags_describe_files(&described, plan, &scope, scratch, error));
     if (plan->purge)
         TRY(purge_mark_outdated(described, plan->snapshot, &scope, scratch, error));
@@ -267,11 +279,10 @@ static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, c
                          .key_count = reader.leaf_count,
                          .load_bounds = load_bounds,
                          .context = &reader};
-    LayoutRules rules = layout_rules(plan, request, settings);
+    LayoutRules rules = layout_rules(plan, request, &scope, settings);
     LayoutPlan layout;
     TRY(plan_layout(&layout, &files, &rules, scratch, error));
     TRY(make_tasks(plan, &layout, &scope, arena, error));
-    plan->cubes = (CubePlan){.open = layout.open_cube, .level = layout.level, .clock_bytes = layout.clock_bytes};
     fill_report(&plan->report, &layout, &files);
     if (!request->is_quiet)
         give_notices(plan, &layout, &files, &scope);
@@ -282,6 +293,8 @@ Status optimize_plan(OptimizePlan *out, const Snapshot *snapshot, const Optimize
                      const Settings *settings, Arena *arena, Error *error)
 {
     *out = (OptimizePlan){.snapshot = snapshot,
+                          .output = snapshot,
+                          .unpartitions = request->unpartition && snapshot->schema.partition_count,
                           .full = request->full,
                           .purge = request->purge,
                           .automatic = request->written != NULL,
@@ -292,11 +305,14 @@ Status optimize_plan(OptimizePlan *out, const Snapshot *snapshot, const Optimize
     NEED(out->id = arena_strdup(arena, id.text), arena, error);
     if (request->where)
         TRY(expr_text(&out->predicate, request->where, arena, error));
+    if (out->unpartitions)
+        TRY(unpartition_preview(&out->output, snapshot, arena, error));
     TRY(choose_mode(out, request, settings, arena, error));
     choose_output(out, request, settings);
     ASSERT((out->mode == MODE_COMPACT) == (out->keys.count == 0));
     ASSERT(out->keys.count <= CUTS_MAX_KEYS);
     ASSERT(!out->sets_keys || out->mode == MODE_CLUSTER);
+    ASSERT(!out->unpartitions || (out->sets_keys && !request->where && !request->budget_bytes));
     ASSERT(out->target.target_bytes > 0);
 
     Arena scratch = arena_on(arena->budget);

@@ -10,6 +10,7 @@
 #include "layout/cuts.h"
 #include "optimize/scope.h"
 #include "optimize/steps.h"
+#include "optimize/unpartition.h"
 #include "table/ranks.h"
 
 enum { PLAN_FORMAT = 1 };
@@ -32,21 +33,23 @@ typedef struct {
 #define TALLY_MEMBERS(name, tally) IN_TALLY(name "Files", tally, file_count), IN_TALLY(name "Bytes", tally, size_bytes)
 
 static const Member flags[] = {
-    MEMBER("full", full),         MEMBER("purge", purge),
-    MEMBER("auto", automatic),    MEMBER("setsKeys", sets_keys),
-    MEMBER("portable", portable), MEMBER("compactEncodings", parquet.compact),
-    MEMBER("vorder", vorder),     MEMBER("fixedCurve", fixed_curve),
-    MEMBER("verify", verify),     MEMBER("fileLevelTargets", file_level_targets),
+    MEMBER("full", full),
+    MEMBER("purge", purge),
+    MEMBER("auto", automatic),
+    MEMBER("setsKeys", sets_keys),
+    MEMBER("portable", portable),
+    MEMBER("compactEncodings", parquet.compact),
+    MEMBER("vorder", vorder),
+    MEMBER("fixedCurve", fixed_curve),
+    MEMBER("verify", verify),
+    MEMBER("fileLevelTargets", file_level_targets),
+    MEMBER("unpartitions", unpartitions),
 };
 
 static const Member numbers[] = {
     MEMBER("adaptiveBytes", adaptive_bytes),
     MEMBER("targetBytes", target.target_bytes),
     MEMBER("smallBytes", target.small_bytes),
-    MEMBER("openCubeBytes", cubes.open.size_bytes),
-    MEMBER("sealBytes", cubes.open.seal_bytes),
-    MEMBER("level", cubes.level),
-    MEMBER("clockBytes", cubes.clock_bytes),
     MEMBER("startMs", report.start_ms),
     MEMBER("cubes", report.cube_count),
     MEMBER("partitions", report.partition_count),
@@ -76,6 +79,12 @@ static void put_tasks(Buffer *out, const OptimizePlan *plan)
         const OptimizeTask *task = &plan->tasks.items[t];
         json_open(out, NULL, '{');
         json_put_int64(out, "liveBytes", task->live_bytes);
+        json_put_int64(out, "partition", task->partition);
+        json_put_string(out, "openCubeId", task->cubes.open.id);
+        json_put_int64(out, "openCubeBytes", task->cubes.open.size_bytes);
+        json_put_int64(out, "sealBytes", task->cubes.open.seal_bytes);
+        json_put_int64(out, "level", task->cubes.level);
+        json_put_int64(out, "clockBytes", task->cubes.clock_bytes);
         json_open(out, "inputs", '[');
         for (size_t i = 0; i < task->inputs.count; i++)
             json_put_string(out, NULL, task->inputs.items[i].path);
@@ -124,7 +133,6 @@ Status optimize_plan_to_json(Text *out, const OptimizePlan *plan, Arena *arena, 
     json_put_int64(json, "dictionaries", plan->parquet.dictionaries);
     json_put_int64(json, "rowGroupRows", plan->parquet.most_group_rows);
     json_put_string(json, "predicate", plan->predicate);
-    json_put_string(json, "openCubeId", plan->cubes.open.id);
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         json_put_bool(json, flags[i].name, *(const bool *)((const char *)plan + flags[i].offset));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -180,7 +188,6 @@ static Status get_options(OptimizePlan *plan, json_object *root, Arena *arena, E
     plan->mode = (LayoutMode)mode;
     plan->parquet.codec = (Codec)codec;
     TRY(json_get_string(&plan->predicate, root, "predicate", arena, error));
-    TRY(json_get_string(&plan->cubes.open.id, root, "openCubeId", arena, error));
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         TRY(json_get_bool((bool *)((char *)plan + flags[i].offset), root, flags[i].name, error));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -190,11 +197,11 @@ static Status get_options(OptimizePlan *plan, json_object *root, Arena *arena, E
 
 static Status get_keys(OptimizePlan *plan, json_object *root, Arena *arena, Error *error)
 {
-    const TableSchema *schema = &plan->snapshot->schema;
+    const TableSchema *schema = &plan->output->schema;
     StringList names = {0};
     TRY(json_get_strings(&names, root, "keys", arena, error));
     if (names.count > CUTS_MAX_KEYS || (plan->mode == MODE_COMPACT) != (names.count == 0) ||
-        (plan->sets_keys && plan->mode != MODE_CLUSTER) || (plan->mode == MODE_CLUSTER && schema->partition_count))
+        (plan->sets_keys && plan->mode != MODE_CLUSTER) || (plan->unpartitions && !plan->sets_keys))
         return FAIL(error, STATUS_INVALID, "its keys don't suit its mode");
     for (size_t i = 0; i < names.count; i++) {
         NamePathList parsed = {0};
@@ -249,12 +256,25 @@ static void sort_named(NamedFiles *named)
         qsort(named->items, named->count, sizeof *named->items, compare_paths);
 }
 
-static Status get_task(OptimizeTask *out, json_object *object, const Snapshot *snapshot, const NamedFiles *live,
-                       Arena *arena, Error *error)
+static Status get_cubes(CubePlan *out, json_object *object, Arena *arena, Error *error)
+{
+    TRY(json_get_string(&out->open.id, object, "openCubeId", arena, error));
+    TRY(get_number(&out->open.size_bytes, object, "openCubeBytes", MAX_NUMBER, error));
+    TRY(get_number(&out->open.seal_bytes, object, "sealBytes", MAX_NUMBER, error));
+    TRY(get_number(&out->level, object, "level", MAX_NUMBER, error));
+    return get_number(&out->clock_bytes, object, "clockBytes", MAX_NUMBER, error);
+}
+
+static Status get_task(OptimizeTask *out, json_object *object, json_object *root, const OptimizePlan *plan,
+                       const NamedFiles *live, Arena *arena, Error *error)
 {
     StringList paths = {0};
     *out = (OptimizeTask){0};
     TRY(get_number(&out->live_bytes, object, "liveBytes", MAX_NUMBER, error));
+    bool has_cubes = json_member(object, "partition") != NULL; /* version 0.1 gives them once, for the whole plan */
+    if (has_cubes)
+        TRY(get_number(&out->partition, object, "partition", MAX_NUMBER, error));
+    TRY(get_cubes(&out->cubes, has_cubes ? object : root, arena, error));
     TRY(json_get_strings(&paths, object, "inputs", arena, error));
     if (!paths.count || !live->count)
         return FAIL(error, STATUS_INVALID, "it has no inputs in the table");
@@ -266,7 +286,7 @@ static Status get_task(OptimizeTask *out, json_object *object, const Snapshot *s
         found->is_taken = true;
         PUSH(out->inputs, arena, error, *found->file);
     }
-    return check_one_partition(&snapshot->schema, &out->inputs, NULL, arena->budget, error);
+    return check_one_partition(&plan->output->schema, &out->inputs, NULL, arena->budget, error);
 }
 
 static Status get_new_files(AddFileList *out, json_object *files, Arena *arena, Error *error)
@@ -304,6 +324,9 @@ static Status get_plan(OptimizePlan *plan, Text json, const Context *context, Ar
         return FAIL(error, STATUS_INVALID, "this version of Shoal didn't make it. Plan again");
     TRY(get_options(plan, root, arena, error));
     TRY(get_snapshot(&plan->snapshot, root, context, arena, error));
+    plan->output = plan->snapshot;
+    if (plan->unpartitions)
+        TRY(unpartition_preview(&plan->output, plan->snapshot, arena, error));
     TRY(get_keys(plan, root, arena, error));
     TRY(get_ranks(plan, root, arena, error));
 
@@ -313,8 +336,8 @@ static Status get_plan(OptimizePlan *plan, Text json, const Context *context, Ar
     json_object *tasks = json_member(root, "tasks");
     for (size_t i = 0; i < json_length(tasks); i++) {
         OptimizeTask task;
-        TRY_IN(get_task(&task, json_object_array_get_idx(tasks, i), plan->snapshot, &live, arena, error), error,
-               "task %zu", i);
+        TRY_IN(get_task(&task, json_object_array_get_idx(tasks, i), root, plan, &live, arena, error), error, "task %zu",
+               i);
         PUSH(plan->tasks, arena, error, task);
     }
     json_object *steps = json_member(root, "steps");

@@ -53,6 +53,7 @@ static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep 
     ColumnPathList keys;
     TRY(order_keys(&keys, plan, arena, error));
     RewriteTask rewrite = {.inputs = step_inputs(plan, &step),
+                           .source = step.staged.count ? plan->output : plan->snapshot,
                            .region_count = step.region_count,
                            .keys = keys.items,
                            .key_count = keys.count,
@@ -60,7 +61,7 @@ static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep 
                            .curve = plan->mode == MODE_CLUSTER && keys.count > 1 ? CURVE_HILBERT : CURVE_Z,
                            .fixed_curve = plan->fixed_curve,
                            .verify = plan->verify};
-    FileOptions options = {.snapshot = plan->snapshot,
+    FileOptions options = {.snapshot = plan->output,
                            .parquet = plan->parquet,
                            .target_bytes = plan->target.target_bytes,
                            .vorder = plan->vorder,
@@ -68,7 +69,7 @@ static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep 
     /* Staged files are read once and then deleted, so they are written for speed and not for queries. */
     if (step.region_count) {
         TRY(step_sampled_files(&rewrite.sampled, plan, &step, arena, error));
-        options = (FileOptions){.snapshot = plan->snapshot,
+        options = (FileOptions){.snapshot = plan->output,
                                 .parquet = {.codec = CODEC_LZ4_RAW},
                                 .target_bytes = GIB,
                                 .memory_bytes = memory_bytes};

@@ -1,5 +1,6 @@
 /* Files are grouped into partitions by sorting them on their parsed partition values. The text in the log won't do,
  * because writers spell one value in several ways. WHERE is then evaluated once for each partition, not for each file.
+ * A WHERE that names clustering keys is instead tested against each file's statistics, as a query's is.
  */
 #include "optimize/scope.h"
 
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 
 #include "delta/partition.h"
+#include "scan/scan.h"
 
 typedef struct {
     size_t *partition_of; /* for each file; partitions are numbered in the order of their values */
@@ -115,6 +117,29 @@ Status check_one_partition(const TableSchema *schema, const AddFileList *some, c
     return status;
 }
 
+static bool is_under_key(const ColumnPathList *keys, size_t column)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (keys->items[i].fields[0] == column)
+            return true;
+    return false;
+}
+
+/* The name of the first column that `predicate` uses and that is neither a partition column nor among `keys`; or NULL.
+ */
+static Status find_other_column(const char **out, const BoundExpr *predicate, const TableSchema *schema,
+                                const ColumnPathList *keys, Arena *arena, Error *error)
+{
+    bool *used = NULL;
+    ALLOC(used, schema->logical->field_count, arena, error);
+    bound_mark_columns(predicate, used);
+    *out = NULL;
+    for (size_t i = 0; !*out && i < schema->logical->field_count; i++)
+        if (used[i] && schema_partition_index(schema, i) < 0 && !is_under_key(keys, i))
+            *out = schema->logical->fields[i].name;
+    return STATUS_OK;
+}
+
 static Status bind_where(const BoundExpr **out, const TableSchema *schema, const OptimizeRequest *request, Arena *arena,
                          Error *error)
 {
@@ -123,25 +148,14 @@ static Status bind_where(const BoundExpr **out, const TableSchema *schema, const
     TRY(expr_bind_predicate(out, request->where, &scope, arena, error));
     if (!bound_is_deterministic(*out))
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED",
-                          "WHERE can't choose partitions by a random function");
-    bool *used;
-    ALLOC(used, schema->logical->field_count, arena, error);
-    bound_mark_columns(*out, used);
-    for (size_t i = 0; i < schema->logical->field_count; i++)
-        if (used[i] && schema_partition_index(schema, i) < 0)
-            return FAIL_CLASS(error, STATUS_INVALID, "DELTA_NON_PARTITION_COLUMN_REFERENCE",
-                              "WHERE chooses whole partitions, and %s is not a partition column. Use only those, or "
-                              "leave WHERE out",
-                              schema->logical->fields[i].name);
+                          "WHERE can't choose files by a random function");
     return STATUS_OK;
 }
 
 /* Evaluates WHERE on a batch with a row for each partition. */
 static Status match_partitions(uint8_t **out, const TableSchema *schema, const ScopePartitions *partitions,
-                               const OptimizeRequest *request, Arena *arena, Error *error)
+                               const BoundExpr *predicate, Arena *arena, Error *error)
 {
-    const BoundExpr *predicate;
-    TRY(bind_where(&predicate, schema, request, arena, error));
     Vector rows = {.type = schema->logical, .count = partitions->count};
     ALLOC(rows.children, schema->logical->field_count, arena, error);
     for (size_t index = 0; index < schema->partition_count; index++) {
@@ -164,7 +178,19 @@ Status optimize_scope(OptimizeScope *out, const Snapshot *snapshot, const Optimi
 
     uint8_t *chosen = NULL;
     if (request->where) {
-        TRY(match_partitions(&chosen, &snapshot->schema, &partitions, request, arena, error));
+        const BoundExpr *predicate = NULL;
+        const char *other = NULL;
+        TRY(bind_where(&predicate, &snapshot->schema, request, arena, error));
+        TRY(find_other_column(&other, predicate, &snapshot->schema, &(ColumnPathList){0}, arena, error));
+        if (other && !request->full)
+            return FAIL_CLASS(error, STATUS_INVALID, "DELTA_NON_PARTITION_COLUMN_REFERENCE",
+                              "WHERE chooses whole partitions, and %s is not a partition column. Use only those, or "
+                              "leave WHERE out. OPTIMIZE ... FULL WHERE may also name clustering keys",
+                              other);
+        if (other)
+            out->range = predicate;
+        else
+            TRY(match_partitions(&chosen, &snapshot->schema, &partitions, predicate, arena, error));
     } else if (request->written) {
         ALLOC(chosen, partitions.count, arena, error);
         for (size_t i = 0; i < request->written->count; i++)
@@ -177,4 +203,54 @@ Status optimize_scope(OptimizeScope *out, const Snapshot *snapshot, const Optimi
         out->partition_of[out->count++] = partitions.partition_of[i];
     }
     return STATUS_OK;
+}
+
+static Status mark_outside_range(OptimizeScope *scope, const OptimizePlan *plan, Arena *arena, Error *error)
+{
+    const char *other = NULL;
+    TRY(find_other_column(&other, scope->range, &plan->snapshot->schema, &plan->keys, arena, error));
+    if (other)
+        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_UNSUPPORTED_CLUSTERING_COLUMN_PREDICATES",
+                          "FULL WHERE chooses files by clustering keys and partition columns, and %s is neither. Use "
+                          "only those, or leave WHERE out",
+                          other);
+    PrunedFiles inside;
+    TRY(scan_prune(&inside, plan->snapshot, scope->range, arena, error));
+    ASSERT(scope->count == plan->snapshot->files.count);
+    ALLOC_RAW(scope->is_outside, scope->count, arena, error);
+    memset(scope->is_outside, true, scope->count);
+    for (size_t i = 0; i < inside.files.count; i++)
+        scope->is_outside[inside.numbers[i]] = false;
+    return STATUS_OK;
+}
+
+static int compare_old_partitions(const void *a, const void *b, void *context)
+{
+    const size_t *partition_of = context, left = *(const size_t *)a, right = *(const size_t *)b;
+    int order = COMPARE(partition_of[left], partition_of[right]);
+    return order ? order : COMPARE(left, right);
+}
+
+/* A table that needs several bins then gets neighbouring partitions in each. */
+static Status join_partitions(OptimizeScope *scope, Arena *arena, Error *error)
+{
+    size_t *order = NULL;
+    const AddFile **files = scope->files;
+    ALLOC_RAW(order, scope->count, arena, error);
+    ALLOC_RAW(scope->files, scope->count, arena, error);
+    for (size_t i = 0; i < scope->count; i++)
+        order[i] = i;
+    qsort_r(order, scope->count, sizeof *order, compare_old_partitions, scope->partition_of);
+    for (size_t i = 0; i < scope->count; i++) {
+        scope->files[i] = files[order[i]];
+        scope->partition_of[i] = 0;
+    }
+    return STATUS_OK;
+}
+
+Status scope_narrow(OptimizeScope *scope, const OptimizePlan *plan, Arena *arena, Error *error)
+{
+    if (scope->range)
+        return mark_outside_range(scope, plan, arena, error);
+    return plan->unpartitions ? join_partitions(scope, arena, error) : STATUS_OK;
 }

@@ -161,9 +161,10 @@ Status tags_describe_files(LayoutFile **out, const OptimizePlan *plan, const Opt
             .partition = scope->partition_of[i],
             .own_target_bytes = number_tag(file, TAG_TARGET_SIZE),
             .settled_target_bytes = number_tag(file, TAG_SETTLED),
+            .is_held = scope->is_outside && scope->is_outside[i],
             .is_vordered = tags_show_vorder(file),
         };
-        if (plan->mode == MODE_CLUSTER)
+        if (plan->mode == MODE_CLUSTER && !plan->unpartitions)
             TRY(describe_clustering(&(*out)[i], file, &plan->keys, &cache, arena->budget, error));
         describe_pages(&(*out)[i], file, ranks);
     }
@@ -214,21 +215,21 @@ static Status new_cube_id(const char **out, Arena *arena, Error *error)
     return STATUS_OK;
 }
 
-/* Each task's files join the open cube. Once that holds enough bytes it is sealed, and a new one begins. The bytes
- * counted are those really written, not the plan's estimate.
+/* `outputs` holds the new files of `count` tasks of one partition. They join its open cube. Once that holds enough
+ * bytes it is sealed, and a new one begins. The bytes counted are those really written, not the plan's estimate.
  */
-static Status mark_cubes(AddFileList *outputs, const OptimizePlan *plan, bool with_provider, Arena *arena, Error *error)
+static Status mark_cubes(AddFileList *outputs, size_t count, CubePlan cube, const OptimizePlan *plan,
+                         bool with_provider, Arena *arena, Error *error)
 {
     StringList names;
     const char *keys, *ranks;
     TRY(format_ranks(&ranks, plan, arena, error));
     TRY(keys_names(&names, &plan->keys, arena, error));
     TRY(json_format_strings(&keys, &names, arena, error));
-    CubePlan cube = plan->cubes;
-    for (size_t task = 0; task < plan->tasks.count; task++)
+    for (size_t task = 0; task < count; task++)
         cube.clock_bytes += total_bytes(&outputs[task]);
 
-    for (size_t task = 0; task < plan->tasks.count; task++) {
+    for (size_t task = 0; task < count; task++) {
         if (open_cube_take(&cube.open, total_bytes(&outputs[task])) || !cube.open.id)
             TRY(new_cube_id(&cube.open.id, arena, error));
         for (size_t i = 0; i < outputs[task].count; i++) {
@@ -248,11 +249,14 @@ static Status mark_cubes(AddFileList *outputs, const OptimizePlan *plan, bool wi
 
 Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *plan, bool with_provider, Arena *arena, Error *error)
 {
-    if (plan->mode == MODE_CLUSTER) {
-        TRY(mark_cubes(outputs, plan, with_provider, arena, error));
-        return mark_sizes(outputs, plan->tasks.count, plan, arena, error);
+    const OptimizeTask *tasks = plan->tasks.items;
+    bool clusters = plan->mode == MODE_CLUSTER;
+    for (size_t start = 0, end = 1; start < plan->tasks.count; start = end++) {
+        while (clusters && end < plan->tasks.count && tasks[end].partition == tasks[start].partition)
+            end++;
+        if (clusters)
+            TRY(mark_cubes(&outputs[start], end - start, tasks[start].cubes, plan, with_provider, arena, error));
+        TRY(mark_sizes(&outputs[start], end - start, plan, arena, error));
     }
-    for (size_t task = 0; task < plan->tasks.count; task++)
-        TRY(mark_sizes(&outputs[task], 1, plan, arena, error));
     return STATUS_OK;
 }

@@ -10,6 +10,18 @@ static NamePathList names_of(PathList paths)
     return (NamePathList){.items = paths.items, .count = paths.count, .capacity = paths.capacity};
 }
 
+/* What ALTER TABLE ... REPLACE PARTITIONED BY leaves to the table. */
+static Status complete_alter(OptimizeRequest *request, const Snapshot *table, Arena *arena, Error *error)
+{
+    const StringList *columns = &table->metadata.partition_columns;
+    if (!columns->count)
+        return FAIL(error, STATUS_INVALID, "the table has no partitions to replace. Use ALTER TABLE ... CLUSTER BY");
+    request->upgrade_protocol = !table->properties.portable_clustering;
+    for (size_t i = 0, count = request->cluster_by.count ? 0 : columns->count; i < count; i++)
+        PUSH(request->cluster_by, arena, error, (StringList){.items = &columns->items[i], .count = 1});
+    return STATUS_OK;
+}
+
 static Status plan_statement(OptimizePlan *out, Run *run, const Statement *statement, Error *error)
 {
     const Optimize *optimize = &statement->optimize;
@@ -26,7 +38,10 @@ static Status plan_statement(OptimizePlan *out, Run *run, const Statement *state
                                .cluster_by = names_of(optimize->cluster_by),
                                .ranked = names_of(optimize->ranked),
                                .upgrade_protocol = optimize->upgrade_protocol,
+                               .unpartition = optimize->unpartition,
                                .target_bytes = optimize->target_size_bytes};
+    if (optimize->is_alter)
+        TRY(complete_alter(&request, snapshot, run->arena, error));
     TRY(automatic_choose_keys(&request, snapshot, run->context, run->arena, error));
     return optimize_plan(out, snapshot, &request, run->context->settings, run->arena, error);
 }

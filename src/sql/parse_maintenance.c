@@ -14,6 +14,13 @@ static Status read_cluster_keys(Parser *parser, const char *text, PathList *out)
     return status;
 }
 
+static Status read_switch(Option option, bool *out, Error *error)
+{
+    return parse_bool(text_of(option.value), out)
+               ? STATUS_OK
+               : FAIL(error, STATUS_INVALID, "%s is true or false, not '%s'", option.key, option.value);
+}
+
 static Status read_optimize_option(Parser *parser, Option option, Optimize *optimize)
 {
     Error *error = parser->error;
@@ -21,14 +28,14 @@ static Status read_optimize_option(Parser *parser, Option option, Optimize *opti
         return read_cluster_keys(parser, option.value, &optimize->cluster_by);
     if (names_match(option.key, "ranked"))
         return read_cluster_keys(parser, option.value, &optimize->ranked);
-    if (names_match(option.key, "upgradeProtocol")) {
-        if (!parse_bool(text_of(option.value), &optimize->upgrade_protocol))
-            return FAIL(error, STATUS_INVALID, "upgradeProtocol is true or false, not '%s'", option.value);
-        return STATUS_OK;
-    }
+    if (names_match(option.key, "upgradeProtocol"))
+        return read_switch(option, &optimize->upgrade_protocol, error);
+    if (names_match(option.key, "unpartition"))
+        return read_switch(option, &optimize->unpartition, error);
     if (!names_match(option.key, "targetSize"))
         return FAIL(error, STATUS_INVALID,
-                    "OPTIMIZE has no option %s; it has clusterBy, ranked, upgradeProtocol and targetSize", option.key);
+                    "OPTIMIZE has no option %s; it has clusterBy, ranked, upgradeProtocol, unpartition and targetSize",
+                    option.key);
     if (!parse_size(text_of(option.value), 1, &optimize->target_size_bytes) || optimize->target_size_bytes <= 0)
         return FAIL(error, STATUS_INVALID, "the target size '%s' is not a size above 0, such as 1048576b, 256m or 1g",
                     option.value);
@@ -83,6 +90,10 @@ Status parse_optimize(Parser *parser, Statement *out)
         return FAIL(parser->error, STATUS_INVALID, "only clustering keys can be ranked; use clusterBy, not ZORDER BY");
     if (optimize->upgrade_protocol && !optimize->cluster_by.count)
         return FAIL(parser->error, STATUS_INVALID, "upgradeProtocol goes with clusterBy; name the keys too");
+    if (optimize->unpartition && !optimize->cluster_by.count)
+        return FAIL(parser->error, STATUS_INVALID, "unpartition goes with clusterBy; name the keys too");
+    if (optimize->unpartition && optimize->where)
+        return FAIL(parser->error, STATUS_INVALID, "unpartition rewrites the whole table; leave WHERE out");
     return STATUS_OK;
 }
 

@@ -164,9 +164,6 @@ Status parse_create_table(Parser *parser, Statement *out)
     if (parser_at(parser, "(") && !parser_at(parser, "( SELECT") && !parser_at(parser, "( WITH"))
         TRY(parse_columns(parser, &create->columns, false));
     TRY(parse_create_clauses(parser, create));
-    if (create->cluster_by.count && create->partitioned_by.count)
-        return FAIL_CLASS(parser->error, STATUS_INVALID, "SPECIFY_CLUSTER_BY_WITH_PARTITIONED_BY_IS_NOT_ALLOWED",
-                          "a table can't have both CLUSTER BY and PARTITIONED BY; keep one");
     if (parser_accept(parser, "AS") || parser_at_query(parser))
         return parse_query(parser, &create->query);
     return STATUS_OK;
@@ -282,6 +279,21 @@ static Status parse_drop_constraint(Parser *parser, AlterTable *alter)
     return parse_name(parser, &alter->name);
 }
 
+/* It rewrites every file, so it is run as an OPTIMIZE. */
+static Status parse_replace_partitioning(Parser *parser, Statement *out)
+{
+    out->kind = STATEMENT_OPTIMIZE;
+    out->optimize = (Optimize){.unpartition = true, .is_alter = true};
+    TRY(parser_expect(parser, "WITH CLUSTER BY"));
+    if (parser_at(parser, "AUTO") || parser_at(parser, "NONE"))
+        return PARSE_REFUSE(parser, "name the keys in brackets, or leave them out to keep the partition columns as "
+                                    "keys. ALTER TABLE ... CLUSTER BY can change them afterwards");
+    if (parser_at(parser, "("))
+        TRY(parse_column_paths(parser, &out->optimize.cluster_by));
+    out->optimize.dry_run = parser_accept(parser, "DRY RUN");
+    return STATUS_OK;
+}
+
 Status parse_alter_table(Parser *parser, Statement *out)
 {
     static const struct {
@@ -302,11 +314,15 @@ Status parse_alter_table(Parser *parser, Statement *out)
         {"DROP CONSTRAINT", parse_drop_constraint},
     };
     TRY(parse_table_name(parser, &out->table));
+    if (parser_accept(parser, "REPLACE PARTITIONED BY"))
+        return parse_replace_partitioning(parser, out);
     for (size_t i = 0; i < COUNT_OF(changes); i++)
         if (parser_accept(parser, changes[i].words))
             return changes[i].parse(parser, &out->alter);
-    return PARSE_FAIL(parser, "expected CLUSTER BY, SET or UNSET TBLPROPERTIES, ADD COLUMNS, RENAME, ALTER or DROP "
-                              "COLUMN, or ADD or DROP CONSTRAINT");
+    return PARSE_FAIL(
+        parser,
+        "expected CLUSTER BY, REPLACE PARTITIONED BY, SET or UNSET TBLPROPERTIES, ADD COLUMNS, RENAME, ALTER or DROP "
+        "COLUMN, or ADD or DROP CONSTRAINT");
 }
 
 Status parse_convert(Parser *parser, Statement *out)

@@ -9,7 +9,7 @@
 /* Each item is a column and the struct fields below it: a.b is {"a", "b"}. */
 typedef NamePathList PathList;
 
-/* The parser refuses PARTITIONED BY with CLUSTER BY, and OR REPLACE with IF NOT EXISTS. */
+/* The parser refuses OR REPLACE with IF NOT EXISTS. */
 typedef struct {
     bool or_replace, if_not_exists;
     bool must_exist; /* REPLACE TABLE; or_replace is then set too */
@@ -46,16 +46,18 @@ typedef struct {
     MergeClauseList clauses;
 } Merge;
 
-/* OPTIMIZE, and REORG, which has only `where`. */
+/* OPTIMIZE; REORG, which has only `where`; and ALTER TABLE ... REPLACE PARTITIONED BY WITH CLUSTER BY. */
 typedef struct {
     bool full, vorder, dry_run;
     const Expr *where;
     PathList zorder_by;
-    /* From WITH (clusterBy = 'a,b', ranked = 'a', upgradeProtocol = true, targetSize = '256m'): the command line's
-     * flags. The parser refuses clusterBy or ranked with ZORDER BY, and upgradeProtocol without clusterBy.
+    /* From WITH (clusterBy = 'a,b', ranked = 'a', upgradeProtocol = true, unpartition = true, targetSize = '256m'): the
+     * command line's flags. The parser refuses clusterBy or ranked with ZORDER BY, upgradeProtocol or unpartition
+     * without clusterBy, and unpartition with WHERE.
      */
     PathList cluster_by, ranked;
-    bool upgrade_protocol;
+    bool upgrade_protocol, unpartition;
+    bool is_alter; /* then `cluster_by` may be empty, and the table's properties say whether the keys are portable */
     int64_t target_size_bytes; /* 0: not given */
 } Optimize;
 

@@ -89,14 +89,22 @@ Status keys_check_statistics(const Snapshot *snapshot, const ColumnPathList *key
     return STATUS_OK;
 }
 
+Status keys_check_not_partitions(const Snapshot *snapshot, const ColumnPathList *keys, Error *error)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (schema_partition_index(&snapshot->schema, keys->items[i].fields[0]) >= 0)
+            return FAIL_CLASS(error, STATUS_INVALID, "DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED",
+                              "%s is a partition column, so it has one value in each file. Leave it out of the keys, "
+                              "or drop the partitions with `shoal optimize --cluster-by ... --unpartition` or ALTER "
+                              "TABLE ... REPLACE PARTITIONED BY WITH CLUSTER BY",
+                              keys->items[i].dotted);
+    return STATUS_OK;
+}
+
 Status keys_for_clustering(ColumnPathList *out, const Snapshot *snapshot, const StringList *names, size_t count,
                            bool complex_types, Arena *arena, Error *error)
 {
     *out = (ColumnPathList){0};
-    if (count && snapshot->schema.partition_count)
-        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED",
-                          "a partitioned table can't be clustered. Use ZORDER BY, or replace the table with one that "
-                          "has CLUSTER BY");
     if (count > MAX_CLUSTERING_KEYS)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CLUSTER_BY_INVALID_NUM_COLUMNS",
                           "CLUSTER BY takes at most %d columns, not %zu. Keep those that queries filter on most",
@@ -111,6 +119,7 @@ Status keys_for_clustering(ColumnPathList *out, const Snapshot *snapshot, const 
         TRY(check_key_type(&key, complex_types, error));
         PUSH(*out, arena, error, key);
     }
+    TRY(keys_check_not_partitions(snapshot, out, error));
     return keys_check_statistics(snapshot, out, arena, error);
 }
 

@@ -5,11 +5,12 @@
 
 enum { MAX_CLUSTERING_KEYS = 4 };
 
-/* For CLUSTER BY: their number and types, their statistics, duplicates, and that the table has no partitions.
+/* For CLUSTER BY: their number and types, their statistics, duplicates, and that none is a partition column.
  * `snapshot` may be a transaction's `pending`. No names (CLUSTER BY NONE) give no keys.
  */
 MUST_CHECK Status keys_for_clustering(ColumnPathList *out, const Snapshot *snapshot, const StringList *names,
                                       size_t count, bool complex_types, Arena *arena, Error *error);
+MUST_CHECK Status keys_check_not_partitions(const Snapshot *snapshot, const ColumnPathList *keys, Error *error);
 /* Checks only that the keys have statistics. Call it after a change of properties or columns that could end that. */
 MUST_CHECK Status keys_check_statistics(const Snapshot *snapshot, const ColumnPathList *keys, Arena *arena,
                                         Error *error);

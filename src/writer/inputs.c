@@ -12,6 +12,7 @@ typedef LIST_OF(InputPiece) PieceList;
 
 typedef struct {
     const FileJob *job;
+    const Snapshot *source;
     AddFileList files;
     PieceList *pieces; /* for each file */
     Arena *arenas;     /* for each lane */
@@ -85,7 +86,7 @@ static InputPiece describe_group(const FileJob *job, const DataFile *file, size_
 static Status list_pieces(PieceList *pieces, const FileJob *job, const DataFile *file, Arena *arena, Error *error)
 {
     bool can_splice = !job->options->vorder && !parquet_is_for_direct_lake(&job->options->parquet) &&
-                      job->options->extra == EXTRA_NONE && !file->deleted &&
+                      job->options->extra == EXTRA_NONE && !file->deleted && file->snapshot == job->options->snapshot &&
                       parquet_can_splice(job->plan, file->parquet);
     const RowGroupList *groups = &file->parquet->metadata.row_groups;
     for (size_t i = 0; file->live_row_count && i < groups->count; i++) {
@@ -113,7 +114,7 @@ static Status survey_file(void *context, size_t item, size_t lane, Error *error)
     Arena scratch = arena_on(job->runtime->budget);
     DataFile file;
     look_ahead_from(survey->ahead, item);
-    Status status = data_file_open(&file, job->options->snapshot, &survey->files.items[item], &scratch, error);
+    Status status = data_file_open(&file, survey->source, &survey->files.items[item], &scratch, error);
     if (!status) {
         survey->live_row_count += file.live_row_count;
         status = list_pieces(&survey->pieces[item], job, &file, &survey->arenas[lane], error);
@@ -178,8 +179,8 @@ static Status survey_files(PieceList *out, InputSurvey *survey, Arena *arena, Ar
     size_t file_count = survey->files.count;
     ALLOC(survey->pieces, file_count, scratch, error);
     TRY(arena_children(&survey->arenas, pool_thread_count(job->runtime->pool), scratch, error));
-    TRY(look_ahead_new(&survey->ahead, job->options->snapshot, NULL, file_count, look_ahead_file_at, &survey->files,
-                       scratch, error));
+    TRY(look_ahead_new(&survey->ahead, survey->source, NULL, file_count, look_ahead_file_at, &survey->files, scratch,
+                       error));
     TRY(pool_run(job->runtime->pool, file_count, 0, survey_file, survey, error));
     for (size_t file = 0; file < file_count; file++)
         out->capacity += survey->pieces[file].count;
@@ -190,9 +191,10 @@ static Status survey_files(PieceList *out, InputSurvey *survey, Arena *arena, Ar
     return STATUS_OK;
 }
 
-Status inputs_open(const Inputs **out, const FileJob *job, AddFileList files, Arena *arena, Error *error)
+Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *source, AddFileList files, Arena *arena,
+                   Error *error)
 {
-    InputSurvey survey = {.job = job, .files = files};
+    InputSurvey survey = {.job = job, .source = source, .files = files};
     PieceList pieces = {0};
     Arena *scratch = NULL;
     TRY(inheritance_new(&survey.inheritance, job, true, arena, error));
@@ -201,7 +203,7 @@ Status inputs_open(const Inputs **out, const FileJob *job, AddFileList files, Ar
     arena_release(scratch);
 
     OpenFiles *open_files = NULL;
-    TRY(open_files_new(&open_files, job->options->snapshot, arena, error));
+    TRY(open_files_new(&open_files, source, arena, error));
     for (size_t i = 0; i < pieces.count; i++)
         pieces.items[i].open_files = open_files;
     PieceStart *starts = NULL;
@@ -215,7 +217,7 @@ Status inputs_open(const Inputs **out, const FileJob *job, AddFileList files, Ar
                                   .starts = starts,
                                   .live_row_count = survey.live_row_count,
                                   .load = load_piece},
-                       .snapshot = job->options->snapshot,
+                       .snapshot = source,
                        .pieces = pieces.items,
                        .whole_rows = {.columns = job->columns,
                                       .column_count = job->column_count,

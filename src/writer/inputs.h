@@ -28,6 +28,8 @@ typedef struct {
     const Inheritance *inheritance;
 } Inputs;
 
-MUST_CHECK Status inputs_open(const Inputs **out, const FileJob *job, AddFileList files, Arena *arena, Error *error);
+/* `files` are of `source`, which has the same columns as the job's table, but may differ in its partitioning. */
+MUST_CHECK Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *source, AddFileList files,
+                              Arena *arena, Error *error);
 /* One split a piece. It borrows both arguments. */
 MUST_CHECK Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *arena, Error *error);

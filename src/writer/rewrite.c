@@ -12,13 +12,14 @@ static Status rewrite(WrittenFiles *out, const RewriteTask *task, const FileOpti
     const Inputs *inputs = NULL;
     int64_t input_bytes = files_size_bytes(&task->inputs);
     TRY(file_job_init(&job, options, scratch, error));
-    TRY(inputs_open(&inputs, &job, task->inputs, scratch, error));
+    TRY(inputs_open(&inputs, &job, task->source, task->inputs, scratch, error));
     if (!inputs->ranges.live_row_count) {
         runtime_advance(job.runtime, (uint64_t)input_bytes);
         return STATUS_OK;
     }
     TRY(inheritance_apply(&job, inputs->inheritance, scratch, error));
-    job.partition_values = task->inputs.items[0].partition_values;
+    if (options->snapshot->schema.partition_count)
+        job.partition_values = task->inputs.items[0].partition_values;
     if (task->region_count) {
         TRY(staging_write(out, &job, inputs, task, arena, scratch, error));
         runtime_advance(job.runtime, (uint64_t)input_bytes);
@@ -33,7 +34,8 @@ static Status rewrite(WrittenFiles *out, const RewriteTask *task, const FileOpti
     for (size_t i = 0; i < out->files.count; i++)
         out->files.items[i].data_change = false;
     TRY(written_files_check(out, inputs->ranges.live_row_count, error));
-    return task->verify ? verify_same_rows(options->snapshot, task->inputs, out->files, error) : STATUS_OK;
+    return task->verify ? verify_same_rows(task->source, task->inputs, options->snapshot, out->files, error)
+                        : STATUS_OK;
 }
 
 Status rewrite_run(WrittenFiles *out, const RewriteTask *task, const FileOptions *options, Arena *arena, Error *error)

@@ -10,7 +10,10 @@
 #define TAG_REGION "SHOAL_REGION"
 
 typedef struct {
-    AddFileList inputs; /* of one partition. Without keys or V-Order, the rows keep this order */
+    AddFileList
+        inputs; /* of one partition of the table written to. Without keys or V-Order, the rows keep this order */
+    /* The table that they are files of: the one in the options, or that table before it lost its partitions. */
+    const Snapshot *source;
     /* None for compaction. A key may be nested, of any type, but is no partition column. */
     const ColumnPath *keys;
     size_t key_count, ranked_count; /* the ranked keys come first */

@@ -10,7 +10,7 @@ static Status cut_regions(const CellMap **out, FileJob job, const RewriteTask *t
 {
     const Inputs *sampled = NULL;
     job.memory_bytes = 256 * MIB;
-    TRY(inputs_open(&sampled, &job, task->sampled, arena, error));
+    TRY(inputs_open(&sampled, &job, task->source, task->sampled, arena, error));
     if (!sampled->ranges.live_row_count)
         return STATUS_OK;
     return cells_build(out, &job, sampled, task, (FileShape){.file_count = task->region_count, .groups_per_file = 1},

@@ -46,10 +46,11 @@ static Status add_file(void *context, size_t item, size_t lane, Error *error)
     return status;
 }
 
-Status verify_same_rows(const Snapshot *snapshot, AddFileList before, AddFileList after, Error *error)
+Status verify_same_rows(const Snapshot *old_table, AddFileList before, const Snapshot *new_table, AddFileList after,
+                        Error *error)
 {
-    Pool *pool = snapshot->table.runtime->pool;
-    Checksum old = {.snapshot = snapshot, .files = before}, new = {.snapshot = snapshot, .files = after};
+    Pool *pool = old_table->table.runtime->pool;
+    Checksum old = {.snapshot = old_table, .files = before}, new = {.snapshot = new_table, .files = after};
     TRY(pool_run(pool, before.count, 0, add_file, &old, error));
     TRY(pool_run(pool, after.count, 0, add_file, &new, error));
     if (old.row_count == new.row_count && old.sum == new.sum)

@@ -6,4 +6,5 @@
 #include "delta/snapshot.h"
 
 /* STATUS_INTERNAL unless both lists hold the same live rows, in any order, by their count and a checksum. */
-MUST_CHECK Status verify_same_rows(const Snapshot *snapshot, AddFileList before, AddFileList after, Error *error);
+MUST_CHECK Status verify_same_rows(const Snapshot *old_table, AddFileList before, const Snapshot *new_table,
+                                   AddFileList after, Error *error);

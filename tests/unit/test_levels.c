@@ -107,22 +107,22 @@ static void test_new_data_goes_on_top_of_a_shallow_pile(void **state)
 {
     MadeUpTable t = pile_of(*state, 2, (int64_t[]){2, 40});
     assert_string_equal(planned(&t), "....u");
-    assert_int_equal(t.plan.level, 2);
-    assert_int_equal(t.plan.clock_bytes, 40 * GIB);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 2);
+    assert_int_equal(t.plan.bins.items[0].cubes.clock_bytes, 40 * GIB);
 }
 
 static void test_new_data_merges_with_the_top_of_a_deep_pile(void **state)
 {
     MadeUpTable t = pile_of(*state, 3, (int64_t[]){10, 10, 11});
     assert_string_equal(planned(&t), "....oou");
-    assert_int_equal(t.plan.level, 2);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 2);
     t.rules.min_offending_files = 5;
     assert_string_equal(planned(&t), "......u");
     t.rules.min_offending_files = 2;
     assert_string_equal(planned(&t), "oooooou");
     t.rules.auto_recluster = false;
     assert_string_equal(planned(&t), "......u");
-    assert_int_equal(t.plan.level, 3);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 3);
 }
 
 static void test_a_lower_level_joins_once_its_size_has_been_written_since_its_clock(void **state)
@@ -130,10 +130,10 @@ static void test_a_lower_level_joins_once_its_size_has_been_written_since_its_cl
     MadeUpTable t = pile_of(*state, 3, (int64_t[]){9, 10, 12});
     t.files.items[0].size_bytes = 2 * GIB + 1;
     assert_string_equal(planned(&t), "..oooou");
-    assert_int_equal(t.plan.level, 1);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 1);
     t.files.items[0].size_bytes = 2 * GIB;
     assert_string_equal(planned(&t), "oooooou");
-    assert_int_equal(t.plan.level, 0);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 0);
 }
 
 static void test_only_files_that_overlap_the_new_data_are_touched(void **state)
@@ -143,7 +143,7 @@ static void test_only_files_that_overlap_the_new_data_are_touched(void **state)
     assert_string_equal(planned(&t), "....o.u");
     set_range(&t, 0, KEY_SPAN + 1, KEY_SPAN + HALF);
     assert_string_equal(planned(&t), "......u");
-    assert_int_equal(t.plan.level, 0);
+    assert_int_equal(t.plan.bins.items[0].cubes.level, 0);
     t.rules.min_overlap = 0.4;
     assert_string_equal(planned(&t), "....oou");
 }

@@ -242,7 +242,7 @@ static void test_output_joins_the_open_cube_until_it_passes_the_limit(void **sta
     add_clustered(&t, "fuller", MIB);
     add_clustered(&t, "fullest, but spelled otherwise", 99 * GIB)->keys_as_declared = false;
     assert_string_equal(planned(&t), ".s.....s.");
-    OpenCube cube = t.plan.open_cube;
+    OpenCube cube = t.plan.bins.items[0].cubes.open;
     assert_string_equal(cube.id, "fuller");
     assert_int_equal(cube.size_bytes, 98 * GIB);
     assert_false(open_cube_take(&cube, GIB));
@@ -295,13 +295,13 @@ static MadeUpTable after_running(const MadeUpTable *t)
             *add_file(&after, 0) = t->files.items[i];
     for (size_t b = 0; b < t->plan.bins.count; b++) {
         const Bin *bin = &t->plan.bins.items[b];
-        const char *cube_id = t->plan.open_cube.id ? t->plan.open_cube.id : "new";
+        const char *cube_id = bin->cubes.open.id ? bin->cubes.open.id : "new";
         size_t count = expected_file_count(bin->live_bytes, t->rules.target.target_bytes);
         for (size_t i = 0; i < count; i++) {
             LayoutFile *file = add_clustered(&after, cube_id, bin->live_bytes / (int64_t)count);
             file->partition = t->files.items[bin->files[0]].partition;
             file->is_vordered = t->rules.add_vorder;
-            file->level = t->plan.level;
+            file->level = bin->cubes.level;
         }
     }
     return after;
