@@ -321,14 +321,14 @@ def test_restore_brings_back_the_features_and_row_ids_of_its_files(shoal):
     assert sorted(add["baseRowId"] for add in live_files(table)) == [0, 5]
 
 
-def test_keys_on_a_partitioned_table_are_refused_before_anything_is_written(shoal):
+def test_keys_that_are_partition_columns_are_refused_before_anything_is_written(shoal):
     shoal.sql(
         "CREATE TABLE t PARTITIONED BY (p) AS SELECT id, id % 3 AS p FROM range(30); INSERT INTO t SELECT * FROM t"
     )
-    shoal.sql("CREATE TABLE keyed (id BIGINT) TBLPROPERTIES (shoal.clustering.portable = true) CLUSTER BY (id)")
+    shoal.sql("CREATE TABLE keyed (p BIGINT) TBLPROPERTIES (shoal.clustering.portable = true) CLUSTER BY (p)")
     set_foreign(shoal.path("t"), metadata(shoal.path("keyed"))["configuration"])
     before = data_files(shoal.path("t"))
-    shoal.fails("OPTIMIZE t", "both partitions and clustering keys")
+    shoal.fails("OPTIMIZE t", "p is a partition column")
     assert data_files(shoal.path("t")) == before
     shoal.sql("ALTER TABLE t CLUSTER BY NONE")
     assert shoal.optimize("t")["numFilesAdded"] == 3

@@ -204,7 +204,12 @@ def test_zorder_orders_each_partition_and_remembers_nothing(shoal, tmp_path):
         ("ZORDER BY (nope)", ["DELTA_ZORDERING_COLUMN_DOES_NOT_EXIST", "nope"]),
         ("ZORDER BY (b)", ["DELTA_ZORDERING_ON_COLUMN_WITHOUT_STATS", "delta.dataSkippingStatsColumns"]),
         ("FULL", ["DELTA_OPTIMIZE_FULL_NOT_SUPPORTED"]),
-        ("WITH (clusterBy = 'a')", ["partitioned table can't be clustered"]),
+        ("WITH (clusterBy = 'a', upgradeProtocol = true)", ["can't have Spark's clustering feature", "portable keys"]),
+        ("WITH (clusterBy = 'a,part')", ["part is a partition column", "--unpartition"]),
+        ("WITH (unpartition = true)", ["goes with clusterBy"]),
+        ("WHERE part = 1 WITH (clusterBy = 'a', unpartition = true)", ["leave WHERE out"]),
+        ("WHERE a = 1 WITH (clusterBy = 'a')", ["DELTA_NON_PARTITION_COLUMN_REFERENCE", "FULL WHERE"]),
+        ("FULL WHERE b = 1 WITH (clusterBy = 'a')", ["DELTA_UNSUPPORTED_CLUSTERING_COLUMN_PREDICATES", "b is neither"]),
         ("WITH (targetSize = 'big')", ["256m"]),
     ],
 )

@@ -34,8 +34,9 @@ static bool is_hidden(const void *context, const char *name)
         return name[0] == '.' || strcmp(name, ICEBERG_METADATA_FOLDER) == 0;
     if (strcmp(name, "_change_data") == 0 || strcmp(name, "_delta_index") == 0)
         return false;
-    for (size_t i = 0; i < schema->partition_count; i++) {
-        const char *column = schema->physical->fields[schema->partition_columns[i]].name;
+    /* Any column may have been a partition column before the table was unpartitioned. */
+    for (size_t i = 0; i < schema->physical->field_count; i++) {
+        const char *column = schema->physical->fields[i].name;
         if (text_starts_with(text_of(name), column) && name[strlen(column)] == '=')
             return false;
     }
