@@ -12,6 +12,7 @@
 #include "table/folder_tree.h"
 #include "table/location.h"
 #include "table/schema_change.h"
+#include "writer/file_stats.h"
 
 static Status check_folder(const DeltaTable *folder, Arena *arena, Error *error)
 {
@@ -98,41 +99,6 @@ static Status parse_partition(StringMap *out, const FoundFile *file, const Table
     return partition_values_format(out, schema, values, arena, error);
 }
 
-/* groups[g][leaf] is what row group g tells of the leaf. A footer's bounds prove no count of NULLs but none and all. */
-static LeafStats leaf_stats(const ParquetFile *file, Bounds *const *groups, size_t leaf, const Type *type)
-{
-    LeafStats stats = {0};
-    bool is_bounded = true;
-    for (size_t g = 0; g < file->metadata.row_groups.count; g++) {
-        const Bounds *bounds = &groups[g][leaf];
-        int64_t row_count = file->first_rows[g + 1] - file->first_rows[g];
-        if (!row_count || bounds->only_nulls) {
-            stats.null_count += stats.null_count < 0 ? 0 : row_count;
-            continue;
-        }
-        if (!bounds->no_nulls)
-            stats.null_count = -1;
-        is_bounded = is_bounded && bounds->has_min && bounds->has_max;
-        if (is_bounded && (!stats.has_bounds || value_compare(type, bounds->min, stats.min) < 0))
-            stats.min = bounds->min;
-        if (is_bounded && (!stats.has_bounds || value_compare(type, bounds->max, stats.max) > 0))
-            stats.max = bounds->max;
-        stats.has_bounds = is_bounded;
-    }
-    return stats;
-}
-
-static void gather_leaves(LeafStats *out, size_t *leaf, const Type *type, const ParquetFile *file,
-                          Bounds *const *groups)
-{
-    for (size_t i = 0; i < type->field_count; i++)
-        gather_leaves(out, leaf, type->fields[i].type, file, groups);
-    if (type_is_nested(type))
-        return;
-    out[*leaf] = leaf_stats(file, groups, *leaf, type);
-    ++*leaf;
-}
-
 /* Parquet's name for a type that no type of Delta's equals; NULL for any other. Shoal can read such a column as what
  * stores it, but other engines would refuse the table or give other values.
  */
@@ -182,8 +148,6 @@ static Status inspect_footer(Text *out, const Snapshot *table, const FoundFile *
                              Arena *scratch, Arena *arena, Error *error)
 {
     const ParquetFile *file = NULL;
-    Bounds **groups = NULL;
-    LeafStats *leaves = NULL;
     TRY(parquet_open(&file, table->table.store, found->path, found->size_bytes, scratch, error));
     TRY(check_types_have_equals(file, error));
     const Type *stored = NULL;
@@ -194,13 +158,11 @@ static Status inspect_footer(Text *out, const Snapshot *table, const FoundFile *
                     type_name(stored).text, type_name(table->schema.data).text);
     if (!with_statistics)
         return STATUS_OK;
-    ALLOC(groups, file->metadata.row_groups.count, scratch, error);
-    ALLOC(leaves, type_leaf_count(table->schema.data), scratch, error);
-    ParquetReadOptions options = {.schema = table->schema.data};
-    for (size_t g = 0; g < file->metadata.row_groups.count; g++)
-        TRY(parquet_row_group_bounds(&groups[g], file, g, options, scratch, error));
-    gather_leaves(leaves, &(size_t){0}, table->schema.data, file, groups);
-    return stats_format(out, table, file->metadata.num_rows, leaves, arena, error);
+    bool *covered = NULL;
+    FileMeasure measure;
+    TRY(stats_covered_paths(&covered, table, scratch, error));
+    TRY(file_stats_from_footer(&measure, table, file, covered, scratch, error));
+    return stats_format(out, table, file->metadata.num_rows, measure.leaves, arena, error);
 }
 
 static Status add_file(Transaction *transaction, const FoundFile *found, bool with_statistics, const TimeZone *zone,

@@ -7,6 +7,9 @@
 /* U+10FFFF, which ends a string's maximum that was cut short. */
 #define HIGHEST_CHARACTER "\xF4\x8F\xBF\xBF"
 
+/* The tag of a file in whose statistics a column with a count of NULLs has all the bounds that can be written. */
+#define TAG_ANALYZED "SHOAL_ANALYZED"
+
 /* What the log tells of one file. Many threads may call it at once, each with its own arena.
  *
  * *row_count (optional) is the physical count, deleted rows included, or -1 when unknown. bounds[i] is for the leaf
@@ -21,6 +24,11 @@ MUST_CHECK Status stats_read(int64_t *row_count, Bounds *bounds, const AddFile *
 int64_t stats_row_count(const AddFile *file);
 /* -1 when unknown. */
 int64_t stats_null_count(const AddFile *file, const ColumnPath *path);
+/* Whether the file's statistics lack its row count, or anything on a path that is `wanted`. That is the count of NULLs,
+ * or both bounds of a column that has values, unless Shoal has found that neither can be written. `wanted` and `gaps`
+ * (optional) have an entry for each of schema->paths.
+ */
+bool stats_find_gaps(bool *gaps, const AddFile *file, const TableSchema *schema, const bool *wanted);
 
 /* Whether delta.dataSkippingStatsColumns or delta.dataSkippingNumIndexedCols covers every leaf of `path`, so that all
  * engines keep statistics on it.
@@ -40,6 +48,11 @@ bool stats_has_bounds(const Type *type);
  */
 MUST_CHECK Status stats_format(Text *out, const Snapshot *snapshot, int64_t row_count, const LeafStats *leaves,
                                Arena *arena, Error *error);
+/* The same for a file that is in the table: `leaves` gives the paths that are `gaps`, and the others keep what they have.
+ * The counts and bounds cover deleted rows too.
+ */
+MUST_CHECK Status stats_fill_gaps(Text *out, const Snapshot *snapshot, const AddFile *file, const bool *gaps,
+                                  int64_t row_count, const LeafStats *leaves, Arena *arena, Error *error);
 /* The `stats` of a file that gains a deletion vector: the same, with the physical `row_count` and wide bounds. */
 MUST_CHECK Status stats_widen(Text *out, const AddFile *file, int64_t row_count, Arena *arena, Error *error);
 /* A value of a type that has bounds, as statistics spell it, timestamps to the microsecond. `key` is as in json_open.

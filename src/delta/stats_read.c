@@ -84,6 +84,25 @@ int64_t stats_null_count(const AddFile *file, const ColumnPath *path)
     return parse_count(find_path(&counts, path));
 }
 
+bool stats_find_gaps(bool *gaps, const AddFile *file, const TableSchema *schema, const bool *wanted)
+{
+    FileStats stats = split_stats(file);
+    bool has_gap = stats.row_count < 0, is_final = stats.is_own || string_map_get(&file->tags, TAG_ANALYZED);
+    for (size_t i = 0; i < schema->paths.count && (gaps || !has_gap); i++) {
+        const ColumnPath *path = &schema->paths.items[i];
+        bool is_gap = wanted[i] && stats.row_count != 0;
+        int64_t null_count = is_gap && stats.row_count > 0 ? parse_count(find_path(&stats.null_counts, path)) : -1;
+        if (null_count >= 0)
+            is_gap = !is_final && null_count != stats.row_count && stats_has_bounds(path->type) &&
+                     json_scan_is_null(find_path(&stats.minima, path)) &&
+                     json_scan_is_null(find_path(&stats.maxima, path));
+        has_gap |= is_gap;
+        if (gaps)
+            gaps[i] = is_gap;
+    }
+    return has_gap;
+}
+
 /* One bound being read. */
 typedef struct {
     const TableSchema *schema;

@@ -3,6 +3,7 @@
  */
 #include <math.h>
 
+#include "base/json_scan.h"
 #include "column/value_text.h"
 #include "delta/clustering.h"
 #include "delta/features.h"
@@ -170,8 +171,8 @@ static void put_leaf(const StatsWalk *walk, const Field *field, const LeafStats 
     stats_put_value(walk->out, field->name, type, value);
 }
 
-/* A struct with nothing to say is left out. */
-static void put_struct(StatsWalk *walk, const char *key, const Type *type)
+/* A struct with nothing to say is left out. A path that is not covered keeps its value in `old`, which may be empty. */
+static void put_struct(StatsWalk *walk, const char *key, const Type *type, Text old)
 {
     const TableSchema *schema = &walk->snapshot->schema;
     size_t start = walk->out->size;
@@ -179,13 +180,16 @@ static void put_struct(StatsWalk *walk, const char *key, const Type *type)
     size_t opened = walk->out->size;
     for (size_t i = 0; i < type->field_count; i++) {
         const Field *field = &type->fields[i];
+        Text kept = old.size ? json_scan_find(old, field->name) : old;
         if (type_has_columns(field->type)) {
-            put_struct(walk, field->name, field->type);
+            put_struct(walk, field->name, field->type, kept);
             continue;
         }
         size_t leaf_count = type_leaf_count(field->type);
         if (walk->covered[walk->path++] && leaf_count)
             put_leaf(walk, field, &walk->leaves[walk->leaf]);
+        else if (!json_scan_is_null(kept))
+            json_put_raw(walk->out, field->name, kept);
         if (type != schema->physical || schema_partition_index(schema, i) < 0)
             walk->leaf += leaf_count;
     }
@@ -195,32 +199,45 @@ static void put_struct(StatsWalk *walk, const char *key, const Type *type)
         json_close(walk->out, '}');
 }
 
-Status stats_format(Text *out, const Snapshot *snapshot, int64_t row_count, const LeafStats *leaves, Arena *arena,
-                    Error *error)
+Status stats_fill_gaps(Text *out, const Snapshot *snapshot, const AddFile *file, const bool *gaps, int64_t row_count,
+                       const LeafStats *leaves, Arena *arena, Error *error)
 {
-    static const char *const keys[] = {"minValues", "maxValues", "nullCount"};
-    bool *covered;
-    TRY(stats_covered_paths(&covered, snapshot, arena, error));
+    static const char *const keys[] = {"minValues", "maxValues", "nullCount", "numRecords", "tightBounds"};
     Buffer buffer = buffer_on(arena->budget), scratch = buffer_on(arena->budget);
     json_open(&buffer, NULL, '{');
     json_put_int64(&buffer, "numRecords", row_count);
+    size_t counted = buffer.size;
+    Text old = file->stats;
+    if (old.size && !json_copy_members(&buffer, old, keys, COUNT_OF(keys))) {
+        buffer.size = counted;
+        old.size = 0;
+    }
     for (Section section = SECTION_MIN; section <= SECTION_NULLS; section++) {
         StatsWalk walk = {.snapshot = snapshot,
-                          .covered = covered,
+                          .covered = gaps,
                           .leaves = leaves,
                           .out = &buffer,
                           .scratch = &scratch,
                           .section = section};
-        put_struct(&walk, keys[section], snapshot->schema.physical);
+        put_struct(&walk, keys[section], snapshot->schema.physical, old.size ? json_scan_find(old, keys[section]) : old);
         ASSERT(walk.path == snapshot->schema.paths.count);
     }
-    if (protocol_has(&snapshot->protocol, "deletionVectors"))
-        json_put_bool(&buffer, "tightBounds", true);
+    bool is_wide = file->deletion_vector || (old.size && text_equal(json_scan_find(old, "tightBounds"), text_of("false")));
+    if (is_wide || protocol_has(&snapshot->protocol, "deletionVectors"))
+        json_put_bool(&buffer, "tightBounds", !is_wide);
     json_close(&buffer, '}');
     Status status = buffer_take_text(&buffer, out, arena, error);
     buffer_release(&buffer);
     buffer_release(&scratch);
     return status;
+}
+
+Status stats_format(Text *out, const Snapshot *snapshot, int64_t row_count, const LeafStats *leaves, Arena *arena,
+                    Error *error)
+{
+    bool *covered;
+    TRY(stats_covered_paths(&covered, snapshot, arena, error));
+    return stats_fill_gaps(out, snapshot, &(AddFile){0}, covered, row_count, leaves, arena, error);
 }
 
 Status stats_widen(Text *out, const AddFile *file, int64_t row_count, Arena *arena, Error *error)

@@ -3,8 +3,9 @@
  * 1. Find the tables. OneLake shortcuts are skipped, since their data belongs to someone else.
  * 2. Plan an OPTIMIZE of each, and rank the tables by what queries would gain for each byte rewritten, so that the
  *    budget goes where it does most good.
- * 3. In that order, plan each table again, and run the plan if it fits in what is left of the budget. Then write a
- *    checkpoint if there are new commits, and vacuum if asked to, whether or not the table was optimized.
+ * 3. In that order, plan each table again, and run the plan if it fits in what is left of the budget. Then, whether
+ *    or not the table was optimized, fill in the statistics that its files still lack, write a checkpoint if there are
+ *    new commits, and vacuum if asked to.
  *
  * Only one table's snapshot is in memory at a time. A failure is reported in that table's row, and the rest go on.
  */
@@ -18,6 +19,7 @@
 #include "delta/log.h"
 #include "exec/result.h"
 #include "layout/file_shape.h"
+#include "maintenance/analyze.h"
 #include "maintenance/health/survey.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "optimize/advise/automatic.h"
@@ -31,6 +33,7 @@ typedef struct {
     DeltaTable table;
     double gain; /* for each byte rewritten */
     FileTally rewritten;
+    int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
     const char *outcome, *problem;
     bool is_checkpointed, is_vacuumed;
 } TableJob;
@@ -104,12 +107,17 @@ static Status plan_job(OptimizePlan *plan, TableJob *job, bool is_quiet, const M
     return STATUS_OK;
 }
 
-static Status checkpoint_and_vacuum(TableJob *job, const MaintainRun *run, Arena *scratch, Error *error)
+static Status finish_job(TableJob *job, const MaintainRun *run, Arena *scratch, Error *error)
 {
     const Snapshot *latest = NULL;
     Source *ignored = NULL;
+    Analysis analysis;
     TRY(snapshot_load(&latest, &job->table, LATEST_VERSION, scratch, error));
     TRY(features_check(latest, ACCESS_METADATA, error));
+    TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, scratch, error));
+    job->analyzed_count = analysis.file_count;
+    if (analysis.file_count)
+        TRY(snapshot_refresh(&latest, latest, LATEST_VERSION, scratch, error));
     if (latest->version > log_checkpoint_hint(&job->table)) {
         TRY(checkpoint_write(latest, error));
         job->is_checkpointed = true;
@@ -124,7 +132,12 @@ static Status checkpoint_and_vacuum(TableJob *job, const MaintainRun *run, Arena
 static Status rank_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
 {
     OptimizePlan plan;
-    return plan_job(&plan, job, false, run, scratch, error);
+    AddFileList lacking = {0};
+    TRY(plan_job(&plan, job, false, run, scratch, error));
+    if (run->request->dry_run && !job->outcome)
+        TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
+    job->analyzed_count = (int64_t)lacking.count;
+    return STATUS_OK;
 }
 
 /* It is planned again, since the table may have changed while others were worked on. Its notices have been given. */
@@ -145,7 +158,7 @@ static Status run_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *er
     if (fits && job->rewritten.file_count)
         TRY(optimize_execute(&outcomes, &plan, scratch, error));
     arena_release(scratch);
-    return checkpoint_and_vacuum(job, run, scratch, error);
+    return finish_job(job, run, scratch, error);
 }
 
 /* Runs one phase for a table, unless its outcome is known already, and stores a failure in the job. Losing a conflict
@@ -184,6 +197,7 @@ static void put_job(ResultBuilder *result, const TableJob *job)
     result_ratio(result, job->gain);
     result_boolean(result, job->is_checkpointed);
     result_boolean(result, job->is_vacuumed);
+    result_integer(result, job->analyzed_count);
     result_string(result, job->problem);
 }
 
@@ -233,7 +247,7 @@ Status maintain_tables(Source **out, const char *root, const Maintain *request, 
     qsort(jobs.items, jobs.count, sizeof *jobs.items, by_gain);
     TRY(result_new(&result,
                    "path string, outcome string, numFiles bigint, rewriteBytes bigint, gainPerByte double, "
-                   "checkpointed boolean, vacuumed boolean, error string",
+                   "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, error string",
                    arena, error));
     for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
         TRY(run_phase(run_job, job, &run, scratch, arena, error));
