@@ -235,7 +235,8 @@ Status table_analyze(Source **out, const Snapshot *table, Arena *arena, Error *e
 {
     Analysis analysis;
     ResultBuilder *result = NULL;
-    TRY(result_new(&result, "path string, numFiles bigint, numFilesAnalyzed bigint, numFilesRead bigint", arena, error));
+    TRY(result_new(&result, "path string, numFiles bigint, numFilesAnalyzed bigint, numFilesRead bigint", arena,
+                   error));
     TRY(analyze_table(&analysis, table, GAPS_IN_ANY, arena, error));
     if (!analysis.file_count)
         runtime_notice(table->table.runtime, "nothing to do: every file has statistics on the indexed columns");
@@ -252,6 +253,7 @@ static Status analyze_keys(Analysis *out, const Snapshot *before, ColumnPathList
     bool *wanted = NULL;
     AddFileList files;
     const Snapshot *latest = NULL;
+    TRY(snapshot_with_files(&before, before, arena, error));
     TRY(key_paths(&wanted, before, keys, arena, error));
     TRY(find_files(&files, before, wanted, arena, error));
     if (!files.count)
@@ -272,7 +274,8 @@ void analyze_after_clustering(const Snapshot *before, ColumnPathList keys)
                        "run: %s",
                        problem.message);
     else if (analysis.file_count)
-        runtime_notice(runtime, "%" PRId64 " file(s) that were not rewritten lacked statistics on a key, and now have them",
+        runtime_notice(runtime,
+                       "%" PRId64 " file(s) that were not rewritten lacked statistics on a key, and now have them",
                        analysis.file_count);
     arena_release(&scratch);
 }

@@ -139,6 +139,7 @@ static const struct {
     [STATEMENT_VACUUM] = {run_vacuum, true},
     [STATEMENT_MAINTAIN] = {run_maintain, false},
     [STATEMENT_ADVISE] = {run_advise, false},
+    [STATEMENT_ANALYZE] = {run_analyze, true},
     [STATEMENT_CHECK] = {run_check, false},
     [STATEMENT_REPAIR] = {run_repair, true},
     [STATEMENT_GENERATE] = {run_generate, false},

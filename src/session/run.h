@@ -100,5 +100,9 @@ MUST_CHECK Status run_convert(Run *run, const Statement *statement, Error *error
 MUST_CHECK Status run_check(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_repair(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_generate(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_analyze(Run *run, const Statement *statement, Error *error);
+/* Passes on the status of a statement that named `keys`. If one lacked statistics, `error` gets the statements for it.
+ */
+MUST_CHECK Status run_offer_statistics(Status status, Run *run, const Snapshot *table, NamePathList keys, Error *error);
 MUST_CHECK Status run_maintain(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_advise(Run *run, const Statement *statement, Error *error);

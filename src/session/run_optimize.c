@@ -1,4 +1,5 @@
 /* OPTIMIZE and REORG, whole or in three steps. */
+#include "maintenance/analyze.h"
 #include "optimize/advise/automatic.h"
 #include "optimize/plan_json.h"
 #include "optimize/steps.h"
@@ -43,7 +44,9 @@ static Status plan_statement(OptimizePlan *out, Run *run, const Statement *state
     if (optimize->is_alter)
         TRY(complete_alter(&request, snapshot, run->arena, error));
     TRY(automatic_choose_keys(&request, snapshot, run->context, run->arena, error));
-    return optimize_plan(out, snapshot, &request, run->context->settings, run->arena, error);
+    Status status = optimize_plan(out, snapshot, &request, run->context->settings, run->arena, error);
+    return run_offer_statistics(status, run, snapshot, request.zorder_by.count ? request.zorder_by : request.cluster_by,
+                                error);
 }
 
 Status run_optimize(Run *run, const Statement *statement, Error *error)
@@ -53,6 +56,8 @@ Status run_optimize(Run *run, const Statement *statement, Error *error)
     TRY(plan_statement(&plan, run, statement, error));
     if (!statement->optimize.dry_run)
         TRY(optimize_execute(&outcomes, &plan, run->arena, error));
+    if (!statement->optimize.dry_run && plan.mode == MODE_CLUSTER)
+        analyze_after_clustering(plan.snapshot, plan.keys);
     return optimize_result(&run->result, &plan, outcomes, run->arena, error);
 }
 
@@ -111,5 +116,7 @@ Status run_optimize_commit(Run *run, OptimizeRound round, Error *error)
     TRY(steps_join_outcomes(&outcomes, &plan, run->arena, error));
     TRY(optimize_commit(&commit, &plan, outcomes, run->arena, error));
     steps_discard_staged(&plan);
+    if (plan.mode == MODE_CLUSTER)
+        analyze_after_clustering(plan.snapshot, plan.keys);
     return optimize_result(&run->result, &plan, outcomes, run->arena, error);
 }

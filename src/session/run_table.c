@@ -85,7 +85,10 @@ Status run_alter_table(Run *run, const Statement *statement, Error *error)
     TablePlace place;
     const Snapshot *table = NULL;
     TRY(find_and_load(&table, &place, run, &statement->table, NEEDS_TOTALS, error));
-    return table_alter(table, &statement->alter, run->context, run->arena, error);
+    Status status = table_alter(table, &statement->alter, run->context, run->arena, error);
+    return statement->alter.kind == ALTER_CLUSTER_BY
+               ? run_offer_statistics(status, run, table, statement->alter.paths, error)
+               : status;
 }
 
 Status run_drop_table(Run *run, const Statement *statement, Error *error)

@@ -68,6 +68,7 @@ MUST_CHECK Status parse_optimize(Parser *parser, Statement *out);
 MUST_CHECK Status parse_reorg(Parser *parser, Statement *out);
 MUST_CHECK Status parse_check(Parser *parser, Statement *out);
 MUST_CHECK Status parse_repair(Parser *parser, Statement *out);
+MUST_CHECK Status parse_analyze(Parser *parser, Statement *out);
 MUST_CHECK Status parse_generate(Parser *parser, Statement *out);
 MUST_CHECK Status parse_maintain(Parser *parser, Statement *out);
 MUST_CHECK Status parse_advise(Parser *parser, Statement *out);

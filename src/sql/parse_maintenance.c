@@ -154,6 +154,18 @@ Status parse_maintain(Parser *parser, Statement *out)
     return STATUS_OK;
 }
 
+Status parse_analyze(Parser *parser, Statement *out)
+{
+    TRY(parser_expect(parser, "TABLE"));
+    TRY(parse_table_name(parser, &out->table));
+    TRY(parser_expect(parser, "COMPUTE"));
+    if (parser_at(parser, "STATISTICS"))
+        return PARSE_REFUSE(parser,
+                            "Shoal keeps no statistics for a query optimizer. COMPUTE DELTA STATISTICS fills in "
+                            "those that files are skipped by");
+    return parser_expect(parser, "DELTA STATISTICS");
+}
+
 Status parse_check(Parser *parser, Statement *out)
 {
     TRY(parser_expect(parser, "TABLE"));

@@ -179,6 +179,7 @@ static const struct {
     {"VACUUM", STATEMENT_VACUUM, parse_vacuum},
     {"MAINTAIN", STATEMENT_MAINTAIN, parse_maintain},
     {"ADVISE", STATEMENT_ADVISE, parse_advise},
+    {"ANALYZE", STATEMENT_ANALYZE, parse_analyze},
     {"CHECK", STATEMENT_CHECK, parse_check},
     {"FSCK", STATEMENT_REPAIR, parse_repair},
     {"GENERATE", STATEMENT_GENERATE, parse_generate},

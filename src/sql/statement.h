@@ -93,6 +93,7 @@ typedef enum {
     STATEMENT_VACUUM,          /* table, vacuum */
     STATEMENT_MAINTAIN,        /* table.path, maintain */
     STATEMENT_ADVISE,          /* table, queries */
+    STATEMENT_ANALYZE,         /* table */
     STATEMENT_CHECK,           /* table */
     STATEMENT_REPAIR,          /* table, dry_run */
     STATEMENT_GENERATE,        /* table */
