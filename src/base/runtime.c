@@ -68,7 +68,7 @@ Status runtime_check(Runtime *runtime, Error *error)
     const Runtime *root = root_of(runtime);
     if (root->cancelled || root->cancel_count != runtime->cancel_count)
         return FAIL(error, STATUS_CANCELLED, "the statement was cancelled");
-    return STATUS_OK;
+    return runtime->interrupt ? runtime->interrupt(runtime->interrupter, error) : STATUS_OK;
 }
 
 void runtime_notice(Runtime *runtime, const char *format, ...)

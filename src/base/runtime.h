@@ -19,6 +19,12 @@ typedef struct Runtime {
     const char *subject;                    /* the prefix of notices, while a statement works on one of many tables */
     atomic_int_least64_t committed_version; /* the last version that the running statement committed; -1 for none */
 
+    /* Optional, in a child. runtime_check calls it, from any thread, and its failure stops the work as a cancel does.
+     * It is set and cleared only while no parallel loop runs.
+     */
+    Status (*interrupt)(void *interrupter, Error *error);
+    void *interrupter;
+
     atomic_bool cancelled; /* in a root: true from a cancel until the next statement begins */
     /* In a root, the number of cancels so far. In a child, the root's number when the child last resumed. */
     atomic_size_t cancel_count;

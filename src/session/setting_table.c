@@ -45,6 +45,8 @@ const SettingRule SETTING_RULES[] = {
      .help = "OPTIMIZE merges files under this size. Unset: half the target"},
     {RULE(DB "optimize.maxDeletedRowsRatio", NUMBER, optimize.max_deleted_rows_ratio, "0.05"), .max = 1,
      .help = "OPTIMIZE rewrites a file once more than this share of its rows is deleted"},
+    {RULE(DB "optimize.batchSize", SIZE, optimize.batch_bytes, NULL), .min = 1,
+     .help = "OPTIMIZE commits after each batch of bins of about this size. Unset: it commits once"},
     {RULE(MS "optimize.fast.enabled", BOOLEAN, fast_optimize.enabled, "false"),
      .help = "Fast optimize: leave a bin for a later run if it has both few files and little data"},
     {RULE(MS "optimize.fast.minNumFiles", INTEGER, fast_optimize.min_num_files, "50"), .min = 1,

@@ -52,6 +52,7 @@ typedef struct {
 
     struct {
         int64_t max_file_bytes, min_file_bytes;
+        int64_t batch_bytes;
         double max_deleted_rows_ratio;
         bool file_level_target;
         bool verify;
