@@ -50,11 +50,11 @@ static Status check_features(const Commit *commit, Error *error)
     return features_check(&after, commit->checker.access, error);
 }
 
-static Status check_adds(const Commit *commit, Error *error)
+static Status check_adds(const Commit *commit, Arena *arena, Error *error)
 {
     const Actions *actions = &commit->transaction->actions;
     FileIndex added;
-    TRY(file_index_init(&added, actions->adds.count, commit->arena, error));
+    TRY(file_index_init(&added, actions->adds.count, arena, error));
     for (size_t i = 0; i < actions->adds.count; i++) {
         const AddFile *file = &actions->adds.items[i];
         FileKey key;
@@ -244,21 +244,23 @@ static Status format_commit(Text *out, Actions *actions, const Commit *commit, i
 /* Reads the commit that took the next version. It is either this transaction's own, or is checked for conflicts. */
 static Status pass_winner(Commit *commit, const LogFile *file, CommitResult *result, Error *error)
 {
-    Actions winner;
-    TRY(log_read_commit(&winner, commit->table, file->version, file->size_bytes, commit->arena, error));
-    if (actions_are_empty(&winner))
+    Arena *arena = commit->transaction->reconciler.pass ? commit->transaction->arena : commit->arena;
+    Actions *winner = NULL;
+    ALLOC(winner, 1, arena, error);
+    TRY(log_read_commit(winner, commit->table, file->version, file->size_bytes, arena, error));
+    if (actions_are_empty(winner))
         return FAIL(error, STATUS_CORRUPT,
                     "another writer took version %" PRId64 " of %s, but its commit reads as empty, so a conflict "
                     "can't be ruled out. Run CHECK TABLE, and then the statement again",
                     file->version, commit->table->path);
-    PUSH(commit->steps, commit->arena, error, winner);
-    const CommitInfo *info = winner.commit_info;
+    PUSH(commit->steps, commit->arena, error, *winner);
+    const CommitInfo *info = winner->commit_info;
     /* A store that repeats a request may report our own file as being in the way. */
     if (info && info->transaction_id && strcmp(info->transaction_id, commit->id.text) == 0) {
         *result = (CommitResult){.outcome = COMMIT_MADE, .version = file->version};
     } else {
         result->outcome = COMMIT_NOT_MADE;
-        TRY(conflict_checker_pass(&commit->checker, &winner, file->version, error));
+        TRY(conflict_checker_pass(&commit->checker, winner, file->version, error));
     }
     Snapshot *rebased = &commit->checker.rebased;
     rebased->version = file->version;
@@ -309,15 +311,15 @@ static Status fail_in_doubt(const Commit *commit, Status status, Error *error)
     return status == STATUS_NO_MEMORY ? (error->status = STATUS_IO) : status;
 }
 
-static Status settle(Commit *commit, Error *error)
+static Status settle(Commit *commit, Arena *scratch, Error *error)
 {
     const Reconciler *reconciler = &commit->transaction->reconciler;
     if (!reconciler->settle || commit->settled_version == commit->checker.rebased.version)
         return STATUS_OK;
-    commit->settled_version = commit->checker.rebased.version;
     TRY(reconciler->settle(reconciler->context, &commit->checker.rebased, error));
+    commit->settled_version = commit->checker.rebased.version;
     TRY(conflict_checker_reindex(&commit->checker, error));
-    return check_adds(commit, error);
+    return check_adds(commit, scratch, error);
 }
 
 /* STATUS_EXISTS when the version was taken meanwhile. */
@@ -329,7 +331,7 @@ static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Erro
     TRY(status);
     if (result->outcome == COMMIT_MADE)
         return STATUS_OK;
-    TRY(settle(commit, error));
+    TRY(settle(commit, scratch, error));
     TRY(check_features(commit, error));
     Snapshot *rebased = &commit->checker.rebased;
     int64_t version = rebased->version + 1, timestamp_ms = choose_timestamp_ms(rebased);
@@ -359,7 +361,7 @@ static Status commit_with_retries(Commit *commit, CommitResult *result, Error *e
 {
     TRY(uuid_random(&commit->id, error));
     TRY(conflict_checker_init(&commit->checker, commit->transaction, commit->arena, error));
-    TRY(check_adds(commit, error));
+    TRY(check_adds(commit, commit->arena, error));
     PUSH(commit->steps, commit->arena, error, snapshot_actions(commit->transaction->base));
     uint64_t seed = hash_text(text_of(commit->id.text));
     for (int attempts = 0, stalls = 0; attempts < MAX_ATTEMPTS; attempts++) {

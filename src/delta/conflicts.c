@@ -12,7 +12,7 @@
  * 6. The winner removed a file that the transaction read or removes, or gave it another deletion vector.
  * 7. The transaction is exclusive, and so allows no winner at all.
  *
- * A transaction that has a Reconciler judges 5 and 6 itself.
+ * A transaction that has a Reconciler judges 5 and 6 itself, unless its changes depend on the whole table.
  *
  * If there is no conflict, `rebased` takes on the winner's protocol, metadata and domains.
  */
@@ -53,8 +53,9 @@ bool transaction_changes_protocol(const Transaction *transaction)
 Status conflict_checker_reindex(ConflictChecker *checker, Error *error)
 {
     const Transaction *transaction = checker->transaction;
-    Arena *arena = checker->arena;
+    Arena *arena = checker->index_arena;
     const RemoveFileList *removes = &transaction->actions.removes;
+    arena_release(arena);
     TRY(file_index_init(&checker->read, transaction->read_paths.count, arena, error));
     TRY(file_index_init(&checker->removed, removes->count, arena, error));
     FileKey key;
@@ -77,6 +78,7 @@ Status conflict_checker_init(ConflictChecker *out, const Transaction *transactio
                              .access = transaction_access(transaction),
                              .rebased = transaction->pending,
                              .arena = arena};
+    TRY(arena_child(&out->index_arena, arena, error));
     return conflict_checker_reindex(out, error);
 }
 
@@ -173,13 +175,17 @@ static Status check_app_transactions(const Transaction *transaction, Winner winn
     return STATUS_OK;
 }
 
+bool transaction_precedes_append(const Transaction *transaction, Winner winner)
+{
+    const CommitInfo *info = winner.actions->commit_info;
+    return transaction->base->properties.write_serializable && info && info->is_blind_append &&
+           !winner.actions->removes.count && !transaction->actions.metadata;
+}
+
 static Status check_adds(const ConflictChecker *checker, Winner winner, Error *error)
 {
     const Transaction *transaction = checker->transaction;
-    const CommitInfo *info = winner.actions->commit_info;
-    /* WriteSerializable orders the append after this transaction, though it committed first. */
-    if (checker->access == ACCESS_REWRITE || (transaction->base->properties.write_serializable && info &&
-                                              info->is_blind_append && !transaction->actions.metadata))
+    if (checker->access == ACCESS_REWRITE || transaction_precedes_append(transaction, winner))
         return STATUS_OK;
     for (size_t i = 0; i < winner.actions->adds.count; i++) {
         const AddFile *file = &winner.actions->adds.items[i];
@@ -236,7 +242,7 @@ Status conflict_checker_pass(ConflictChecker *checker, const Actions *actions, i
     TRY(check_domains(checker, winner, error));
     TRY(check_app_transactions(checker->transaction, winner, error));
     const Reconciler *reconciler = &checker->transaction->reconciler;
-    if (reconciler->pass) {
+    if (reconciler->pass && (!checker->transaction->read_whole_table || checker->access == ACCESS_REWRITE)) {
         TRY(reconciler->pass(reconciler->context, winner, error));
     } else {
         TRY(check_adds(checker, winner, error));

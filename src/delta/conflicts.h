@@ -11,6 +11,9 @@
 TableAccess transaction_access(const Transaction *transaction);
 bool transaction_is_blind_append(const Transaction *transaction);
 bool transaction_changes_protocol(const Transaction *transaction);
+/* Whether the winner is a blind append that WriteSerializable orders after the transaction, though it committed first.
+ */
+bool transaction_precedes_append(const Transaction *transaction, Winner winner);
 
 typedef struct {
     const Transaction *transaction;
@@ -19,6 +22,7 @@ typedef struct {
     /* The transaction's `pending`, with the protocol, metadata and domains of the commits that it has passed. */
     Snapshot rebased;
     Arena *arena;
+    Arena *index_arena; /* of `read` and `removed` */
 } ConflictChecker;
 
 /* STATUS_INTERNAL when the transaction removes a file twice. */

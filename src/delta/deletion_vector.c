@@ -115,6 +115,22 @@ Status deleted_rows_union(DeletedRows *rows, const DeletedRows *other, Error *er
     return count_bitmap(rows, error);
 }
 
+Status deleted_rows_difference(DeletedRows **out, const DeletedRows *rows, const DeletedRows *other, Arena *arena,
+                               Error *error)
+{
+    TRY(deleted_rows_new(out, arena, error));
+    if (rows)
+        TRY(deleted_rows_union(*out, rows, error));
+    if (other)
+        roaring_bitmap_andnot_inplace((*out)->bitmap, other->bitmap);
+    return STATUS_OK;
+}
+
+bool deleted_rows_overlap(const DeletedRows *a, const DeletedRows *b)
+{
+    return roaring_bitmap_intersect(a->bitmap, b->bitmap);
+}
+
 static Status damaged(const char *how, Error *error)
 {
     return FAIL(error, STATUS_CORRUPT, "the deletion vector is damaged: %s. Restore it from a copy", how);

@@ -20,6 +20,10 @@ size_t deleted_rows_mask(const DeletedRows *rows, uint64_t first_row, size_t cou
 
 MUST_CHECK Status deleted_rows_add(DeletedRows *rows, uint64_t row, Error *error);
 MUST_CHECK Status deleted_rows_union(DeletedRows *rows, const DeletedRows *other, Error *error);
+/* A new set of the rows that are in `rows` and not in `other`. Either may be NULL, for none. */
+MUST_CHECK Status deleted_rows_difference(DeletedRows **out, const DeletedRows *rows, const DeletedRows *other,
+                                          Arena *arena, Error *error);
+bool deleted_rows_overlap(const DeletedRows *a, const DeletedRows *b);
 
 /* Writes them all into one new, durable file in the table's folder; out[i] describes rows[i]. */
 MUST_CHECK Status deletion_vectors_write(DeletionVector *out, const DeltaTable *table, DeletedRows *const *rows,

@@ -14,7 +14,7 @@
 /* Whether a file that another commit added could hold a row that the statement would have read. */
 typedef Status (*FileMatcher)(void *context, const AddFile *file, bool *could_match, Error *error);
 
-/* A commit that took a version first. Its actions last until transaction_commit returns. */
+/* A commit that took a version first. The actions that a Reconciler is given last as long as the transaction. */
 typedef struct {
     const Actions *actions;
     int64_t version;
@@ -25,11 +25,12 @@ typedef struct {
  */
 typedef struct {
     /* Judges the files that a winner added and removed, in place of rules 5 and 6 of conflicts.c. It is given every
-     * winner, in order of version.
+     * winner, in order of version, unless the transaction changes rows and has read the whole table.
      */
     Status (*pass)(void *context, Winner winner, Error *error);
     /* Brings the transaction's actions up to date with the winners passed since its last call, before the next attempt.
-     * `rebased` has their protocol and metadata, but not their files.
+     * `rebased` has their protocol and metadata, but not their files. It may return STATUS_EXISTS on finding that the
+     * next version has been taken, and is then called again before any attempt.
      */
     Status (*settle)(void *context, const Snapshot *rebased, Error *error);
     void *context;

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "delta/features.h"
+#include "dml/edit/reconcile.h"
 #include "dml/edit/report.h"
 #include "table/row_rules.h"
 
@@ -40,7 +41,8 @@ Status change_rows(AffectedRows *out, ChangeTarget target, const RowChange *chan
     TRY(report_predicate(transaction, change->where, error));
     TRY(transaction_metric(transaction, is_update ? "numUpdatedRows" : "numDeletedRows", out->updated + out->deleted,
                            error));
-    return report_files(target.write, &counts, times, false, error);
+    TRY(report_files(target.write, &counts, times, false, error));
+    return reconcile_by_rows((FirstPass){.edits = edits}, &counts, error);
 }
 
 Status change_replace_where(ChangeTarget target, const Expr *where, Source *rows, Error *error)

@@ -7,12 +7,13 @@
  * 5. Record edits. Each target row that a clause changes is noted, and nothing is written yet (edit/edits.h).
  * 6. Apply. Edits become deletion vectors or rewritten files, and the rows to insert are written (edit/apply.h).
  *
- * The caller then commits.
+ * The caller then commits, and edit/reconcile.h deals with the commits that came first.
  */
 #include "base/system.h"
 #include "delta/features.h"
 #include "dml/change.h"
 #include "dml/edit/join.h"
+#include "dml/edit/reconcile.h"
 #include "dml/edit/report.h"
 
 /* A struct with only what `path` leads to within `type`; NULL when it leads nowhere. */
@@ -155,5 +156,6 @@ Status merge_rows(AffectedRows *out, ChangeTarget target, const MergeRequest *re
     for (MergeWhen when = WHEN_MATCHED; when <= WHEN_NOT_MATCHED_BY_SOURCE; when++)
         TRY(report_clauses(&write->transaction, request, when, error));
     TRY(report_rows(source, &counts, source_ms, error));
-    return report_files(write, &counts, times, true, error);
+    TRY(report_files(write, &counts, times, true, error));
+    return reconcile_by_rows((FirstPass){.edits = edits, .source = source, .on = on}, &counts, error);
 }

@@ -5,17 +5,21 @@
 
 enum { LOCKS_PER_THREAD = 16 };
 
-static Status could_match(void *context, const AddFile *file, bool *out, Error *error)
+Status edits_could_find(bool *out, const Edits *edits, const AddFile *file, Error *error)
 {
-    const Edits *edits = context;
     Arena scratch = arena_on(edits->table->table.runtime->budget);
     Status status = STATUS_OK;
     Match match = MATCH_NONE;
     for (size_t i = 0; !status && match == MATCH_NONE && i < edits->searches.count; i++)
-        status = file_pruner_match(&match, &edits->searches.items[i], file, &scratch, error);
+        status = file_pruner_match(&match, &edits->searches.items[i].pruner, file, &scratch, error);
     arena_release(&scratch);
     *out = match != MATCH_NONE;
     return status;
+}
+
+static Status could_match(void *edits, const AddFile *file, bool *out, Error *error)
+{
+    return edits_could_find(out, edits, file, error);
 }
 
 Status edits_new(Edits **out, Clauses *clauses, Error *error)
@@ -58,7 +62,7 @@ Status edits_search(PrunedFiles *out, Edits *edits, const BoundExpr *predicate, 
     Transaction *transaction = &edits->clauses->write->transaction;
     FilePruner pruner;
     TRY(file_pruner_init(&pruner, edits->table, predicate, transaction->arena, error));
-    PUSH(edits->searches, transaction->arena, error, pruner);
+    PUSH(edits->searches, transaction->arena, error, (Search){.predicate = predicate, .pruner = pruner});
     TRY(scan_prune(out, edits->table, predicate, arena, error));
     for (size_t i = 0; i < out->files.count; i++) {
         size_t number = out->numbers[i];
@@ -84,8 +88,9 @@ static AheadPart file_at(const void *context, size_t split)
 {
     const EditSource *self = context;
     size_t number = self->scan.files.items[split];
+    const FileEdits *file = &self->edits->files[number];
     return (AheadPart){.add = &self->edits->table->files.items[number],
-                       .needed_rows = self->scan.needs_only_changed ? self->edits->files[number].changed : NULL};
+                       .needed_rows = self->scan.needs_only_changed ? file->changed : file->sought};
 }
 
 static Status open_file(Source *source, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)

@@ -9,7 +9,7 @@
  *    and the source columns that updates read. These are the updated rows and, if the table has a change data feed, the
  *    deleted ones too. Records spill to disk when memory is short.
  * 3. Every search is reported to the transaction as a read, so that a concurrent commit that could have changed its
- *    result is a conflict.
+ *    result is a conflict. With deletion vectors, reconcile.h narrows that from files to rows.
  */
 #pragma once
 
@@ -20,6 +20,7 @@
 
 typedef struct {
     DeletedRows *changed, *matched; /* sets of row positions; NULL when empty */
+    const DeletedRows *sought;      /* if set, a search may skip the other rows */
     bool is_dropped;                /* every row is deleted, and none had to be read */
     bool is_read;                   /* as the transaction has been told */
 } FileEdits;
@@ -35,14 +36,19 @@ typedef struct {
 typedef LIST_OF(size_t) TargetFileNumbers;
 
 typedef struct {
+    const BoundExpr *predicate; /* NULL: any row */
+    FilePruner pruner;
+} Search;
+
+typedef struct {
     Clauses *clauses;
-    const Snapshot *table;        /* the statement's new schema, with the files from before it */
-    FileEdits *files;             /* one for each of table->files */
-    Buckets *records;             /* a bucket for each file */
-    PairColumns recorded;         /* the columns of a record */
-    bool is_unordered;            /* a file's records may not be in the order of its rows */
-    LIST_OF(FilePruner) searches; /* to test the files that concurrent commits add */
-    NewVectors *vectors;          /* filled by the second pass */
+    const Snapshot *table;    /* the statement's new schema, with the files from before it */
+    FileEdits *files;         /* one for each of table->files */
+    Buckets *records;         /* a bucket for each file */
+    PairColumns recorded;     /* the columns of a record */
+    bool is_unordered;        /* a file's records may not be in the order of its rows */
+    LIST_OF(Search) searches; /* to test the rows that concurrent commits add */
+    NewVectors *vectors;      /* filled by the second pass */
     Reservation *record_memory;
     BitmapLock *locks;
     size_t lock_count;
@@ -55,6 +61,8 @@ MUST_CHECK Status edits_new(Edits **out, Clauses *clauses, Error *error);
  * transaction, and the result is in `arena`.
  */
 MUST_CHECK Status edits_search(PrunedFiles *out, Edits *edits, const BoundExpr *predicate, Arena *arena, Error *error);
+/* Whether statistics and partition values allow that a search so far would find a row in `file`. */
+MUST_CHECK Status edits_could_find(bool *out, const Edits *edits, const AddFile *file, Error *error);
 
 typedef struct {
     TargetFileNumbers files;

@@ -11,9 +11,8 @@ Status report_predicate(Transaction *transaction, const Expr *predicate, Error *
                                       error);
 }
 
-Status report_files(TableWrite *write, const ChangeCounts *counts, ChangeTimes times, bool is_merge, Error *error)
+Status report_counts(TableWrite *write, const ChangeCounts *counts, bool is_merge, Error *error)
 {
-    int64_t now_ms = clock_now_ms();
     const struct {
         const char *name, *merge_name;
         int64_t value;
@@ -27,13 +26,18 @@ Status report_files(TableWrite *write, const ChangeCounts *counts, ChangeTimes t
         {"numDeletionVectorsAdded", "numTargetDeletionVectorsAdded", counts->vectors_added},
         {"numDeletionVectorsRemoved", "numTargetDeletionVectorsRemoved", counts->vectors_removed},
         {"numDeletionVectorsUpdated", "numTargetDeletionVectorsUpdated", counts->vectors_updated},
-        {"executionTimeMs", NULL, now_ms - times.start_ms},
-        {"scanTimeMs", NULL, times.found_ms - times.start_ms},
-        {"rewriteTimeMs", NULL, now_ms - times.found_ms},
     };
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        TRY(transaction_metric(&write->transaction,
-                               is_merge && metrics[i].merge_name ? metrics[i].merge_name : metrics[i].name,
+        TRY(transaction_metric(&write->transaction, is_merge ? metrics[i].merge_name : metrics[i].name,
                                metrics[i].value, error));
     return STATUS_OK;
+}
+
+Status report_files(TableWrite *write, const ChangeCounts *counts, ChangeTimes times, bool is_merge, Error *error)
+{
+    int64_t now_ms = clock_now_ms();
+    TRY(report_counts(write, counts, is_merge, error));
+    TRY(transaction_metric(&write->transaction, "executionTimeMs", now_ms - times.start_ms, error));
+    TRY(transaction_metric(&write->transaction, "scanTimeMs", times.found_ms - times.start_ms, error));
+    return transaction_metric(&write->transaction, "rewriteTimeMs", now_ms - times.found_ms, error);
 }

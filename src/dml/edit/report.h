@@ -12,3 +12,5 @@ MUST_CHECK Status report_predicate(Transaction *transaction, const Expr *predica
 /* The metrics of files, deletion vectors and times. MERGE's names say "Target". */
 MUST_CHECK Status report_files(TableWrite *write, const ChangeCounts *counts, ChangeTimes times, bool is_merge,
                                Error *error);
+/* The same without the times. A later call replaces the figures. */
+MUST_CHECK Status report_counts(TableWrite *write, const ChangeCounts *counts, bool is_merge, Error *error);
