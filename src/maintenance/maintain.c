@@ -6,6 +6,7 @@
  * 3. In that order, plan each table again, and run the plan if it fits in what is left of the budget. Then, whether
  *    or not the table was optimized, fill in the statistics that its files still lack, write a checkpoint if there are
  *    new commits, and vacuum if asked to.
+ * 4. Give what is left of the budget to the tables that didn't fit, for the most useful part of their plans.
  *
  * Only one table's snapshot is in memory at a time. A failure is reported in that table's row, and the rest go on.
  */
@@ -18,16 +19,12 @@
 #include "delta/features.h"
 #include "delta/log.h"
 #include "exec/result.h"
-#include "layout/file_shape.h"
 #include "maintenance/analyze.h"
 #include "maintenance/health/survey.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "optimize/advise/automatic.h"
 #include "store/path.h"
 #include "table/folder_tree.h"
-
-/* The cost of opening a file, as the bytes that a reader could have read in that time. */
-#define OPENING_BYTES (4.0 * MIB)
 
 typedef struct {
     DeltaTable table;
@@ -46,19 +43,13 @@ typedef struct {
     int64_t budget_bytes; /* that is left */
 } MaintainRun;
 
-/* The bytes that a typical query would no longer read after the plan has run. Three things count: each file fewer to
- * open, the deleted rows that are purged and, with clustering keys, the new files that a lookup can skip, which is all
- * but one for each task.
- */
 static double gain_bytes(const OptimizePlan *plan)
 {
     double gain = 0;
     for (size_t i = 0; i < plan->tasks.count; i++) {
         const OptimizeTask *task = &plan->tasks.items[i];
-        double count = (double)expected_file_count(task->live_bytes, plan->target.target_bytes);
-        gain += MAX((double)task->inputs.count - count, 0) * OPENING_BYTES +
-                (double)(files_size_bytes(&task->inputs) - task->live_bytes);
-        gain += plan->keys.count ? (double)task->live_bytes * (1 - 1 / count) : 0;
+        gain += rewrite_gain_bytes(task->inputs.count, files_size_bytes(&task->inputs), task->live_bytes,
+                                   plan->target.target_bytes, plan->keys.count > 0);
     }
     return gain;
 }
@@ -90,12 +81,11 @@ static Status find_inner_shortcut(const char **out, const DeltaTable *table, con
     return STATUS_OK;
 }
 
-static Status plan_job(OptimizePlan *plan, TableJob *job, bool is_quiet, const MaintainRun *run, Arena *scratch,
-                       Error *error)
+static Status plan_job(OptimizePlan *plan, TableJob *job, OptimizeRequest request, const MaintainRun *run,
+                       Arena *scratch, Error *error)
 {
     const Snapshot *snapshot = NULL;
     const char *shortcut = NULL;
-    OptimizeRequest request = {.is_quiet = is_quiet};
     TRY(snapshot_load(&snapshot, &job->table, LATEST_VERSION, scratch, error));
     TRY(automatic_choose_keys(&request, snapshot, run->context, scratch, error));
     TRY(optimize_plan(plan, snapshot, &request, run->context->settings, scratch, error));
@@ -133,32 +123,58 @@ static Status rank_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *e
 {
     OptimizePlan plan;
     AddFileList lacking = {0};
-    TRY(plan_job(&plan, job, false, run, scratch, error));
+    TRY(plan_job(&plan, job, (OptimizeRequest){0}, run, scratch, error));
     if (run->request->dry_run && !job->outcome)
         TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
     job->analyzed_count = (int64_t)lacking.count;
     return STATUS_OK;
 }
 
-/* It is planned again, since the table may have changed while others were worked on. Its notices have been given. */
-static Status run_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+/* `plan` is in `scratch`, and is used only if the job has files to rewrite. */
+static Status carry_out(TableJob *job, const OptimizePlan *plan, MaintainRun *run, Arena *scratch, Error *error)
 {
-    OptimizePlan plan;
     TaskOutcome *outcomes = NULL;
-    bool dry_run = run->request->dry_run;
-    if (!dry_run && job->rewritten.file_count)
-        TRY(plan_job(&plan, job, true, run, scratch, error));
-    if (job->outcome)
+    run->budget_bytes -= job->rewritten.size_bytes;
+    if (run->request->dry_run)
         return STATUS_OK;
-    bool fits = job->rewritten.size_bytes <= run->budget_bytes;
-    job->outcome = !job->rewritten.file_count ? "healthy" : !fits ? "overBudget" : dry_run ? "planned" : "optimized";
-    run->budget_bytes -= fits ? job->rewritten.size_bytes : 0;
-    if (dry_run)
-        return STATUS_OK;
-    if (fits && job->rewritten.file_count)
-        TRY(optimize_execute(&outcomes, &plan, scratch, error));
+    if (job->rewritten.file_count)
+        TRY(optimize_execute(&outcomes, plan, scratch, error));
     arena_release(scratch);
     return finish_job(job, run, scratch, error);
+}
+
+/* It is planned again, since the table may have changed while others were worked on. Its notices have been given. A job
+ * that doesn't fit is left without an outcome.
+ */
+static Status run_whole_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+{
+    OptimizePlan plan;
+    bool dry_run = run->request->dry_run;
+    if (!dry_run && job->rewritten.file_count)
+        TRY(plan_job(&plan, job, (OptimizeRequest){.is_quiet = true}, run, scratch, error));
+    if (job->outcome || job->rewritten.size_bytes > run->budget_bytes)
+        return STATUS_OK;
+    job->outcome = !job->rewritten.file_count ? "healthy" : dry_run ? "planned" : "optimized";
+    return carry_out(job, &plan, run, scratch, error);
+}
+
+static Status run_part_of_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+{
+    OptimizePlan plan;
+    TableJob whole = *job;
+    if (run->budget_bytes)
+        TRY(plan_job(&plan, job, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, run, scratch,
+                     error));
+    if (job->outcome)
+        return STATUS_OK;
+    if (run->budget_bytes && job->rewritten.file_count) {
+        job->outcome = run->request->dry_run ? "partlyPlanned" : "partlyOptimized";
+        return carry_out(job, &plan, run, scratch, error);
+    }
+    *job = whole;
+    job->outcome = "overBudget";
+    arena_release(scratch);
+    return run->request->dry_run ? STATUS_OK : finish_job(job, run, scratch, error);
 }
 
 /* Runs one phase for a table, unless its outcome is known already, and stores a failure in the job. Losing a conflict
@@ -198,7 +214,7 @@ static void put_job(ResultBuilder *result, const TableJob *job)
     result_boolean(result, job->is_checkpointed);
     result_boolean(result, job->is_vacuumed);
     result_integer(result, job->analyzed_count);
-    result_string(result, job->problem);
+    result_string(result, job->problem); /* the program looks for failures in the last column */
 }
 
 static Status find_jobs(TableJobList *out, const DeltaTable *top, Arena *arena, Error *error)
@@ -250,7 +266,10 @@ Status maintain_tables(Source **out, const char *root, const Maintain *request, 
                    "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, error string",
                    arena, error));
     for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
-        TRY(run_phase(run_job, job, &run, scratch, arena, error));
+        TRY(run_phase(run_whole_job, job, &run, scratch, arena, error));
+    }
+    for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
+        TRY(run_phase(run_part_of_job, job, &run, scratch, arena, error));
         put_job(result, job);
     }
     return result_finish(result, out, error);

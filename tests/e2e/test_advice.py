@@ -102,6 +102,27 @@ def test_maintain_goes_by_gain_within_its_budget(shoal, lake):
     assert "no tables under" in shoal.run("maintain", "absent", code=1).stderr
 
 
+@pytest.mark.parametrize("is_clustered", [False, True])
+def test_a_table_larger_than_the_budget_is_done_over_several_runs(shoal, lake, is_clustered):
+    large = write_fragments(lake / "large", points(30_000), 30, configuration={"delta.targetFileSize": "131072"})
+    if is_clustered:
+        shoal.sql(f"""ALTER TABLE {delta(large)} SET TBLPROPERTIES (shoal.clustering.portable = true);
+                      ALTER TABLE {delta(large)} CLUSTER BY (a, b)""")
+    before = state(large)
+    assert dict(maintain(shoal, lake, "--budget", "400k", "--dry-run"))["large"] == "partlyPlanned"
+    assert state(large) == before
+    outcomes = []
+    while len(outcomes) < 8 and outcomes[-1:] != ["healthy"]:
+        rows = shoal.run("maintain", lake, "--budget", "400k", "--format", "json").rows
+        assert sum(row["rewriteBytes"] for row in rows if row["outcome"] != "overBudget") <= 400 << 10
+        assert {row["outcome"] for row in rows if row["path"].endswith("many")} == {
+            "healthy" if outcomes else "optimized"
+        }
+        outcomes += [row["outcome"] for row in rows if row["path"] == str(large)]
+    assert (outcomes[:2], outcomes[-1]) == (["partlyOptimized"] * 2, "healthy")
+    assert_table_holds(large, points(30_000))
+
+
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
 def test_maintain_gives_the_notices_of_the_single_commands_with_their_table(shoal, lake, flags):
     edit_commit(lake / "few", 0, "add", lambda add: add.update(tags={"VORDER": "true"}))
