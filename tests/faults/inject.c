@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ static _Atomic FaultKind armed;
 static atomic_size_t count, first_failing, leaked_bytes;
 static atomic_bool lasts;
 static _Thread_local bool is_in_budget;
+static void (*before_commit)(void);
 
 void inject_arm(FaultKind kind, size_t number, bool is_lasting)
 {
@@ -32,6 +34,24 @@ size_t inject_disarm(void)
 size_t inject_leaked_bytes(void)
 {
     return leaked_bytes;
+}
+
+void inject_before_commit(void (*step_in)(void))
+{
+    before_commit = step_in;
+}
+
+static void let_test_step_in(const char *new_name)
+{
+    void (*step_in)(void) = before_commit;
+    const char *extension = strrchr(new_name, '.');
+    if (!step_in || !extension || strcmp(extension, ".json") != 0)
+        return;
+    FaultKind kind = atomic_exchange(&armed, FAULT_NONE);
+    before_commit = NULL;
+    step_in();
+    before_commit = step_in;
+    armed = kind;
 }
 
 static bool fails(FaultKind kind)
@@ -69,7 +89,6 @@ FAILING(FAULT_STORE, ssize_t, -1, pread, (int file, void *out, size_t size, off_
 FAILING(FAULT_STORE, ssize_t, -1, write, (int file, const void *data, size_t size), file, data, size)
 FAILING(FAULT_STORE, ssize_t, -1, pwrite, (int file, const void *data, size_t size, off_t at), file, data, size, at)
 FAILING(FAULT_STORE, int, -1, mkdir, (const char *path, mode_t mode), path, mode)
-FAILING(FAULT_STORE, int, -1, link, (const char *from, const char *to), from, to)
 FAILING(FAULT_STORE, int, -1, symlink, (const char *from, const char *to), from, to)
 FAILING(FAULT_STORE, int, -1, rename, (const char *from, const char *to), from, to)
 FAILING(FAULT_STORE, int, -1, remove, (const char *path), path)
@@ -81,6 +100,12 @@ WRAPPER(int, open, (const char *path, int flags, ...))
     mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
     va_end(rest);
     return fails(FAULT_STORE) ? -1 : __real_open(path, flags, mode);
+}
+
+WRAPPER(int, link, (const char *from, const char *to))
+{
+    let_test_step_in(to);
+    return fails(FAULT_STORE) ? -1 : __real_link(from, to);
 }
 
 /* No power is cut here, so the disk is spared. */

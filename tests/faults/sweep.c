@@ -1,8 +1,11 @@
-/* sweep store|memory once|lasting MOST_RUNS SETTINGS STATEMENT PROBE
+/* sweep store|memory once|lasting MOST_RUNS SETTINGS STATEMENT PROBE [RIVALS]
  *
  * Runs STATEMENT on ./warehouse, a fresh copy of ./original each time, failing its 1st operation, then its 2nd, and so
  * on; or MOST_RUNS of them, ever further apart, since most are the checkpoint's at the end. Each run prints a line of
  * JSON, with what PROBE then returns, for the test to judge. Run 0 only probes the original, and the next has no fault.
+ *
+ * RIVALS is another writer's script. One of its statements commits just before each of STATEMENT's attempts to commit,
+ * and any that are left run before the probe.
  */
 #include <dirent.h>
 #include <ftw.h>
@@ -69,6 +72,21 @@ static void keep_notice(void *context, const char *message)
     (void)fprintf(context, "%s\n", message);
 }
 
+static const char *rivals = "";
+
+static void run_next_rival(void)
+{
+    shoal_session *session = NULL;
+    shoal_error error = {0};
+    size_t offset = 0;
+    if (!*rivals)
+        return;
+    require(!shoal_open(&session, "warehouse", NULL), "shoal_open");
+    require(!shoal_execute(session, rivals, &offset, NULL, &error), error.message);
+    shoal_close(session);
+    rivals += offset;
+}
+
 typedef struct {
     char *output;
     size_t size;
@@ -115,7 +133,12 @@ static size_t run_once(char **argv, size_t number, Buffer *line)
     nftw("warehouse", remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     require(!nftw("original", copy_entry, 16, FTW_PHYS), "copying ./original");
     int64_t open_files = count_open_files();
+    rivals = argv[7] ? argv[7] : "";
+    inject_before_commit(run_next_rival);
     Outcome outcome = run(argv[4], number ? argv[5] : "", kind, number, strcmp(argv[2], "lasting") == 0);
+    inject_before_commit(NULL);
+    while (*rivals)
+        run_next_rival();
     file_count = 0;
     nftw("warehouse", count_entry, 16, FTW_PHYS);
 
@@ -133,7 +156,7 @@ static size_t run_once(char **argv, size_t number, Buffer *line)
 
 int main(int argc, char **argv)
 {
-    require(argc == 7, "usage");
+    require(argc == 7 || argc == 8, "usage");
     Buffer line = buffer_on(budget_new(GIB));
     run_once(argv, 0, &line);
     size_t count = run_once(argv, INT64_MAX, &line), runs = MIN(count, strtoul(argv[3], NULL, 10));

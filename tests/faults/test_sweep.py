@@ -47,6 +47,8 @@ STATEMENTS = {
     "truncate": (PLAIN, "TRUNCATE TABLE t"),
     "merge": (PARTITIONED, MERGE),
     "merge_features": (FEATURES, MERGE),
+    "merge_beside": (FEATURES, MERGE.replace("WHEN MATCHED THEN", "WHEN MATCHED AND n.id < 590 THEN")),
+    "delete_beside": (FEATURES, "DELETE FROM t WHERE id % 300 > 1"),
     "compact": (PLAIN, "OPTIMIZE t VORDER"),
     "zorder": (PARTITIONED, "OPTIMIZE t ZORDER BY (v)"),
     "cluster": (CLUSTERED, "OPTIMIZE t"),
@@ -70,6 +72,12 @@ STATEMENTS = {
     "repair": (PARTITIONED, "FSCK REPAIR TABLE t"),
     "widen": (WIDENING, "INSERT INTO t WITH (mergeSchema = true) SELECT array(2.5D), code FROM t WHERE code = 'US'"),
     "advise": (PLAIN, "ADVISE t FOR 'id = 1; v = \"v1\"'"),
+}
+# Other writers' statements, of which one commits before each attempt of the statement above. None conflicts with it.
+RIVALS = {
+    "merge_beside": f"""UPDATE t SET v = 'rival' WHERE id IN (301, 302); DELETE FROM t WHERE id = 303;
+        INSERT INTO t {ROWS.format(0, 1000)} WHERE id IN (1, 999)""",
+    "delete_beside": "DELETE FROM t WHERE id IN (0, 300); UPDATE t SET v = 'rival' WHERE id = 1",
 }
 PROBE = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t; CHECK TABLE t"
 # VACUUM commits twice, and neither commit changes the table.
@@ -97,10 +105,12 @@ def test_a_fault_leaves_the_table_wholly_old_or_wholly_new(shoal, tmp_path, name
     settings = f"SET shoal.threads = {1 if how_long == 'once' else 2}; SET shoal.optimize.verify = true"
     probe = PROBES.get(name, PROBE)
     command = [PROGRAM.parent / "tests/faults/sweep", kind, how_long, MOST_RUNS, settings, statement, probe]
+    command.append(RIVALS.get(name, ""))
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as sweep:
         runs = map(json.loads, sweep.stdout)
         old, new = next(runs), next(runs)
         assert (new["statement"]["error"], new["probe"]["status"] != 0) == ("", name == "drop")
+        assert "running it again" not in new["statement"]["output"]
         failures = [judge(run, old, new, name, kind, how_long) for run in runs]
     assert sweep.returncode == 0
     assert any(failures)
@@ -121,9 +131,10 @@ def judge(run, old, new, name, kind, how_long):
             return True
         assert name not in ("query", "changes", "health", "advise") or output == new["statement"]["output"], place
         return False
-    assert status == (IO if kind == "store" else NO_MEMORY), place
+    is_in_doubt = "may or may not have been committed" in error
+    assert status == (IO if kind == "store" or is_in_doubt else NO_MEMORY), place
     assert ("Input/output error" if kind == "store" else "out of memory") in error, place
-    if "may or may not have been committed" in error:
+    if is_in_doubt:
         return True
     if "is committed" in error or "is dropped" in error:
         assert run["probe"] == new["probe"], place
