@@ -159,6 +159,20 @@ const char *bound_operator(const BoundExpr *expr)
     return expr->source && expr->source->kind == EXPR_OPERATOR ? expr->source->name : "";
 }
 
+bool bound_as_equality(const BoundExpr *term, const BoundExpr *operands[2], bool *is_null_safe)
+{
+    /* a <=> b is defined as (b IS NOT NULL AND a = b AND a IS NOT NULL) OR (both are NULL). */
+    *is_null_safe = bound_is(term, FORM_OR) && !strcmp(bound_operator(term), "<=>") && term->arg_count == 2 &&
+                    bound_is(term->args[0], FORM_AND) && term->args[0]->arg_count == 3;
+    if (*is_null_safe)
+        term = term->args[0]->args[1];
+    if (!bound_is(term, FORM_COMPARE) || term->variant != WHEN_EQUAL)
+        return false;
+    operands[0] = term->args[0];
+    operands[1] = term->args[1];
+    return true;
+}
+
 ptrdiff_t bound_as_column(const BoundExpr *expr)
 {
     return bound_is(expr, FORM_COLUMN) ? (ptrdiff_t)expr->index : -1;

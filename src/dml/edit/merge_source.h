@@ -8,7 +8,7 @@
 #pragma once
 
 #include "dml/edit/join_keys.h"
-#include "exec/buckets.h"
+#include "exec/join/probe.h"
 
 typedef struct {
     Clauses *clauses;
@@ -25,19 +25,10 @@ typedef struct {
 
 MUST_CHECK Status merge_source_keep(MergeSource **out, Source *rows, Clauses *clauses, JoinConditions on, Error *error);
 
-/* Many threads may call these two at once. */
-
 static inline bool merge_source_is_marked(const MergeSource *source, uint64_t row)
 {
     ASSERT(row < (uint64_t)source->row_count);
-    return source->matched[row / 8] >> row % 8 & 1;
-}
-
-/* Records that a row has a match. Reading first spares the threads from passing the same byte back and forth. */
-static inline void merge_source_mark(MergeSource *source, uint64_t row)
-{
-    if (!merge_source_is_marked(source, row))
-        atomic_fetch_or_explicit(&source->matched[row / 8], 1 << row % 8, memory_order_relaxed);
+    return row_is_marked(source->matched, row);
 }
 
 /* What the clauses WHEN NOT MATCHED make of the rows without a match, in their order. It may be read once. */

@@ -8,7 +8,7 @@
  *
  * The result doesn't depend on the number of threads.
  */
-#include "column/join_table.h"
+#include "exec/join/table.h"
 
 #include "base/hash.h"
 #include "column/order.h"

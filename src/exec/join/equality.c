@@ -1,17 +1,17 @@
 /* There are too many ways to write a null-safe equality to list them, so a term is tried out instead.
  *
- * 1. Its first comparison between the target and the source gives a and b.
+ * 1. Its first comparison between the two sides gives a and b.
  * 2. The two can be related in five ways: equal, unequal, or with one or both NULL. For each way, the term's
  *    comparisons of a with b, and its tests of them for NULL, are replaced by their answers.
  * 3. If that leaves a constant each time, the five results are all that the term can do. It is a key when it is true
  *    for equal values, and otherwise at most for two NULLs.
  */
-#include "dml/edit/equality.h"
+#include "exec/join/equality.h"
 
 #include "expr/cast.h"
 
 typedef struct {
-    const Expr *written[2]; /* the target's, then the source's; NULL until found */
+    const Expr *written[2]; /* the left's, then the right's; NULL until found */
     const BoundExpr *bound[2];
 } Operands;
 
@@ -36,29 +36,29 @@ static bool is_comparison(const Expr *expr)
 }
 
 /* A part of a valid term can be refused by itself only for being an interval. The term is then evaluated whole. */
-static Status bind_operands(Operands *out, const Clauses *clauses, const Expr *comparison, Error *error)
+static Status bind_operands(Operands *out, const JoinBinder *binder, const Expr *comparison, Error *error)
 {
     const BoundExpr *bound[2];
     unsigned sides[2];
     for (size_t i = 0; i < 2; i++) {
-        Status status = clauses_bind(&bound[i], clauses, comparison->args[i], SIDE_BOTH, false, error);
+        Status status = binder->bind(&bound[i], binder->context, comparison->args[i], false, error);
         if (status)
             return status == STATUS_UNSUPPORTED ? STATUS_OK : status;
-        TRY(pair_sides_of(&sides[i], bound[i], &clauses->layout, clauses->write->transaction.arena->budget, error));
+        TRY(join_sides_read(&sides[i], binder, bound[i], error));
     }
-    size_t target = sides[0] != SIDE_TARGET;
-    if (sides[target] == SIDE_TARGET && sides[!target] == SIDE_SOURCE)
-        *out = (Operands){.written = {comparison->args[target], comparison->args[!target]},
-                          .bound = {bound[target], bound[!target]}};
+    size_t left = sides[0] != READS_LEFT;
+    if (sides[left] == READS_LEFT && sides[!left] == READS_RIGHT)
+        *out = (Operands){.written = {comparison->args[left], comparison->args[!left]},
+                          .bound = {bound[left], bound[!left]}};
     return STATUS_OK;
 }
 
-static Status find_operands(Operands *out, const Clauses *clauses, const Expr *expr, Error *error)
+static Status find_operands(Operands *out, const JoinBinder *binder, const Expr *expr, Error *error)
 {
     if (is_comparison(expr))
-        TRY(bind_operands(out, clauses, expr, error));
+        TRY(bind_operands(out, binder, expr, error));
     for (size_t i = 0; !out->written[0] && i < expr->arg_count; i++)
-        TRY(find_operands(out, clauses, expr->args[i], error));
+        TRY(find_operands(out, binder, expr->args[i], error));
     return STATUS_OK;
 }
 
@@ -141,16 +141,17 @@ static Status try_out(Meaning *out, const Expr *term, const Operands *operands, 
     return STATUS_OK;
 }
 
-Status equality_bind(JoinKey *out, const Clauses *clauses, const Expr *term, Arena *arena, Error *error)
+Status equality_bind(JoinKey *out, const JoinBinder *binder, const Expr *term, Error *error)
 {
+    Arena *arena = binder->arena;
     Operands operands = {0};
     Meaning meaning = MEANS_OTHER;
     *out = (JoinKey){0};
-    TRY(find_operands(&operands, clauses, term, error));
+    TRY(find_operands(&operands, binder, term, error));
     if (!operands.written[0])
         return STATUS_OK;
     Arena scratch = arena_on(arena->budget);
-    Status status = try_out(&meaning, term, &operands, clauses->env, &scratch, error);
+    Status status = try_out(&meaning, term, &operands, binder->env, &scratch, error);
     arena_release(&scratch);
     if (status || meaning == MEANS_OTHER)
         return status;
@@ -158,7 +159,7 @@ Status equality_bind(JoinKey *out, const Clauses *clauses, const Expr *term, Are
     out->null_matches = meaning == MEANS_NULL_SAFE;
     TRY(bound_pad_to_compare(operands.bound, 2, arena, error));
     TRY(type_common(&type, bound_type(operands.bound[0]), bound_type(operands.bound[1]), arena, error));
-    TRY(bound_cast(&out->target, operands.bound[0], type, clauses->env->zone, arena, error));
-    TRY(bound_cast(&out->source, operands.bound[1], type, clauses->env->zone, arena, error));
+    TRY(bound_cast(&out->sides[LEFT_SIDE], operands.bound[0], type, binder->env->zone, arena, error));
+    TRY(bound_cast(&out->sides[RIGHT_SIDE], operands.bound[1], type, binder->env->zone, arena, error));
     return expr_text(&out->name, operands.written[0], arena, error);
 }

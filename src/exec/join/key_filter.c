@@ -1,7 +1,7 @@
-/* The source is read in parallel. Each lane keeps the least and the greatest of each key. The distinct values go into
- * shared sets, but only until those are full, so the turns that threads take at them don't grow with the source.
+/* The rows are read in parallel. Each lane keeps the least and the greatest of each key. The distinct values go into
+ * shared sets, but only until those are full, so the turns that threads take at them don't grow with the rows.
  */
-#include "dml/edit/join_filter.h"
+#include "exec/join/key_filter.h"
 
 #include "base/reservation.h"
 #include "column/order.h"
@@ -21,8 +21,8 @@ typedef struct {
 } KeyEnds;
 
 typedef struct {
-    const JoinCondition *condition;
-    const PairColumns *columns;
+    const HashJoin *join;
+    size_t side;
     KeyEnds *ranges; /* for each lane and key */
     Arena *arenas;   /* for each lane */
     size_t key_bytes;
@@ -68,12 +68,12 @@ static Status summarize_batch(void *context, SourceBatch *batch, Error *error)
 {
     enum { TOGETHER_BYTES = 4 << 20 }; /* more rows than fit in this leave hardly a page without one */
     Summary *summary = context;
-    Vector pairs, keys;
+    KeyedRows keyed;
     uint32_t *ids = NULL;
-    TRY(pairs_from_dense(&pairs, &batch->rows, summary->columns, batch->arena, error));
-    TRY(join_keys_of(&keys, &pairs, summary->condition, SIDE_SOURCE, batch->arena, error));
+    TRY(join_keyed_rows(&keyed, summary->join, summary->side, &batch->rows, batch->arena, error));
+    Vector keys = keyed.keys;
     ALLOC_RAW(ids, keys.count, batch->arena, error);
-    size_t count = summary->condition->keys.count;
+    size_t count = summary->join->condition->keys.count;
     for (size_t i = 0; i < count; i++)
         TRY(widen_ends(&summary->ranges[batch->lane * count + i], &keys.children[i], &summary->arenas[batch->lane],
                        error));
@@ -96,15 +96,15 @@ static Status in_values(const BoundExpr **out, const BoundExpr *value, KeyValues
     return bound_in(out, value, rows, arena, error);
 }
 
-/* A page may hold one source row's first key and another's second. Only the keys taken together rule that page out. */
-static Status together_predicate(const BoundExpr **out, const JoinCondition *condition, KeyValues *keys, Arena *arena,
-                                 Error *error)
+/* A page may hold one row's first key and another's second. Only the keys taken together rule that page out. */
+static Status together_predicate(const BoundExpr **out, const JoinCondition *condition, size_t side, KeyValues *keys,
+                                 Arena *arena, Error *error)
 {
     const BoundExpr **args, *row = NULL;
     ALLOC(args, 2 * condition->keys.count, arena, error);
     for (size_t i = 0; i < condition->keys.count; i++) {
         TRY(bound_literal(&args[2 * i], type_of(TYPE_STRING), (Value){.text = text_of("")}, arena, error));
-        args[2 * i + 1] = condition->keys.items[i].target;
+        args[2 * i + 1] = condition->keys.items[i].sides[side];
     }
     TRY(bound_call(&row, "named_struct", args, 2 * condition->keys.count, arena, error));
     return in_values(out, row, keys, arena, error);
@@ -116,7 +116,7 @@ static Status whole_range(KeyEnds *out, const Summary *summary, size_t key, size
 {
     *out = (KeyEnds){0};
     for (size_t lane = 0; lane < lane_count; lane++) {
-        const KeyEnds *own = &summary->ranges[lane * summary->condition->keys.count + key];
+        const KeyEnds *own = &summary->ranges[lane * summary->join->condition->keys.count + key];
         out->has_null |= own->has_null;
         for (size_t end = 0; end < 2; end++)
             TRY(widen_ends(out, &own->ends[end], arena, error));
@@ -124,20 +124,20 @@ static Status whole_range(KeyEnds *out, const Summary *summary, size_t key, size
     return STATUS_OK;
 }
 
-static Status key_predicate(const BoundExpr **out, const JoinKey *key, KeyValues *values, const KeyEnds *range,
+static Status key_predicate(const BoundExpr **out, const BoundExpr *key, KeyValues *values, const KeyEnds *range,
                             Arena *arena, Error *error)
 {
-    const BoundExpr *tests[2], *between[3] = {key->target};
+    const BoundExpr *tests[2], *between[3] = {key};
     if (!range->ends[0].count) {
         TRY(bound_literal(&tests[0], type_of(TYPE_BOOLEAN), (Value){.integer = 0}, arena, error));
     } else if (values->values) {
-        TRY(in_values(&tests[0], key->target, values, arena, error));
+        TRY(in_values(&tests[0], key, values, arena, error));
     } else {
         for (size_t end = 0; end < 2; end++)
             TRY(bound_constant(&between[end + 1], range->ends[end], arena, error));
         TRY(bound_call(&tests[0], "between", between, 3, arena, error));
     }
-    TRY(bound_call(&tests[1], "isnull", &key->target, 1, arena, error));
+    TRY(bound_call(&tests[1], "isnull", &key, 1, arena, error));
     return bound_call(out, "or", tests, 1 + range->has_null, arena, error);
 }
 
@@ -147,49 +147,46 @@ static Status key_values_init(KeyValues *out, const Type *type, Arena *arena, Er
     return row_set_new(&out->values, type, out->arena, error);
 }
 
-static Status make_filter(const BoundExpr **out, const JoinCondition *condition, const MergeSource *source,
-                          Arena *arena, Arena *scratch, Error *error)
+static Status make_filter(BoundList *terms, Summary summary, Source *rows, Arena *arena, Arena *scratch, Error *error)
 {
-    Runtime *runtime = source->clauses->write->context->runtime;
-    size_t count = condition->keys.count, lane_count = pool_thread_count(runtime->pool);
+    const HashJoin *join = summary.join;
+    size_t count = join->condition->keys.count, lane_count = pool_thread_count(join->runtime->pool);
     Reservation *memory = NULL;
     TRY(reservation_new(&memory, scratch, error));
-    Summary summary = {.condition = condition,
-                       .columns = &source->columns,
-                       .key_bytes =
-                           reservation_share(memory, LEAST_FILTER_BYTES, MOST_FILTER_BYTES) / SET_COPIES / count,
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    size_t shared_bytes = reservation_share(memory, LEAST_FILTER_BYTES, MOST_FILTER_BYTES) / SET_COPIES / count;
+    summary.key_bytes = MIN(summary.key_bytes, shared_bytes);
     ALLOC(summary.keys, count, scratch, error);
     ALLOC(summary.ranges, lane_count * count, scratch, error);
     TRY(arena_children(&summary.arenas, lane_count, scratch, error));
     for (size_t i = 0; i < count; i++)
-        TRY(key_values_init(&summary.keys[i], condition->key_type->fields[i].type, scratch, error));
+        TRY(key_values_init(&summary.keys[i], join->key_type->fields[i].type, scratch, error));
     if (count > 1)
-        TRY(key_values_init(&summary.together, condition->key_type, scratch, error));
-    TRY(source_visit(source->rows, (SourceVisitor){.visit = summarize_batch, .context = &summary, .allow_coded = true},
-                     runtime, error));
-    BoundList terms = {0};
+        TRY(key_values_init(&summary.together, join->key_type, scratch, error));
+    TRY(source_visit(rows, (SourceVisitor){.visit = summarize_batch, .context = &summary, .allow_coded = true},
+                     join->runtime, error));
     const BoundExpr *term = NULL;
-    if (condition->of_target)
-        PUSH(terms, scratch, error, condition->of_target);
     for (size_t i = 0; i < count; i++) {
         KeyEnds range;
         TRY(whole_range(&range, &summary, i, lane_count, arena, error));
-        TRY(key_predicate(&term, &condition->keys.items[i], &summary.keys[i], &range, arena, error));
-        PUSH(terms, scratch, error, term);
+        TRY(key_predicate(&term, join->condition->keys.items[i].sides[!summary.side], &summary.keys[i], &range, arena,
+                          error));
+        PUSH(*terms, arena, error, term);
     }
     if (summary.together.values) {
-        TRY(together_predicate(&term, condition, &summary.together, arena, error));
-        PUSH(terms, scratch, error, term);
+        TRY(together_predicate(&term, join->condition, !summary.side, &summary.together, arena, error));
+        PUSH(*terms, arena, error, term);
     }
-    return bound_all_of(out, terms.items, terms.count, arena, error);
+    return STATUS_OK;
 }
 
-Status join_target_filter(const BoundExpr **out, const JoinCondition *condition, const MergeSource *source,
-                          Arena *arena, Error *error)
+Status join_key_filter(BoundList *terms, const HashJoin *join, size_t side, Source *rows, size_t most_key_bytes,
+                       Arena *arena, Error *error)
 {
+    if (!join->condition->keys.count)
+        return STATUS_OK;
     Arena scratch = arena_on(arena->budget);
-    Status status = make_filter(out, condition, source, arena, &scratch, error);
+    Summary summary = {.join = join, .side = side, .key_bytes = most_key_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
+    Status status = make_filter(terms, summary, rows, arena, &scratch, error);
     arena_release(&scratch);
     return status;
 }
