@@ -34,6 +34,9 @@ MUST_CHECK Status buckets_source(Source **out, Buckets *buckets, size_t first, s
                                  Error *error);
 /* One bucket as a source of many splits, for many threads to read. */
 MUST_CHECK Status buckets_split_source(Source **out, Buckets *buckets, size_t bucket, Arena *arena, Error *error);
+/* The same for buckets [low, high). */
+MUST_CHECK Status buckets_range_source(Source **out, Buckets *buckets, size_t low, size_t high, Arena *arena,
+                                       Error *error);
 
 /* A fragment is the rows that one batch gave to one bucket. Bucket b consists of the fragments from
  * buckets_first_fragment(b) up to, but not including, buckets_first_fragment(b + 1).

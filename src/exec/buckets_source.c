@@ -88,3 +88,12 @@ Status buckets_split_source(Source **out, Buckets *buckets, size_t bucket, Arena
     PUSH(bounds, arena, error, end);
     return new_source(out, buckets, bounds.items, bounds.count - 1, arena, error);
 }
+
+Status buckets_range_source(Source **out, Buckets *buckets, size_t low, size_t high, Arena *arena, Error *error)
+{
+    Source **parts = NULL;
+    ALLOC(parts, high - low, arena, error);
+    for (size_t i = low; i < high; i++)
+        TRY(buckets_split_source(&parts[i - low], buckets, i, arena, error));
+    return source_concat(out, buckets_schema(buckets), parts, high - low, arena, error);
+}

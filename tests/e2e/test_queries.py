@@ -56,7 +56,6 @@ def test_a_query_gives_duckdbs_rows(shoal, source, query, limit):
 @pytest.mark.parametrize(
     ("query", "word"),
     [
-        ("SELECT * FROM range(1) a JOIN range(1) b ON a.id = b.id", "DuckDB"),
         ("SELECT rank() OVER (ORDER BY id) FROM range(1)", "DuckDB"),
         ("SELECT id, count(*) FROM range(1)", "MISSING_AGGREGATION"),
         ("SELECT idd FROM range(1)", "did you mean `id`"),

@@ -42,16 +42,6 @@ static uint64_t bucket_bytes(const Join *join, const Buckets *source, size_t buc
     return join_part_bytes(&join->hash, join_part_of(source, bucket, bucket + 1, RIGHT_SIDE));
 }
 
-/* Buckets [low, high), with enough splits for all the threads. */
-static Status read_buckets(Source **out, Buckets *buckets, size_t low, size_t high, Arena *arena, Error *error)
-{
-    Source **parts = NULL;
-    ALLOC(parts, high - low, arena, error);
-    for (size_t i = low; i < high; i++)
-        TRY(buckets_split_source(&parts[i - low], buckets, i, arena, error));
-    return source_concat(out, buckets_schema(buckets), parts, high - low, arena, error);
-}
-
 /* A part is as many whole buckets as fit. A bucket that is too large by itself is divided, and its target rows are
  * probed against each piece. So memory stays bounded even if all the source's rows have the same key.
  */
@@ -66,7 +56,7 @@ static Status join_buckets(const PartedJoin *parted, const Buckets *source, Buck
             if ((size_bytes += bucket_bytes(join, source, high)) > parted->part_bytes)
                 break;
         Source *rows = NULL;
-        TRY(read_buckets(&rows, target, low, high, scratch, error));
+        TRY(buckets_range_source(&rows, target, low, high, scratch, error));
         for (JoinPart rest = join_part_of(source, low, high, RIGHT_SIDE); rows->split_count && rest.first < rest.end;)
             TRY(probe_part(join, join_part_take(&join->hash, &rest, parted->part_bytes), rows, error));
         arena_release(scratch);
