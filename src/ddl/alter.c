@@ -1,7 +1,6 @@
 #include "ddl/alter.h"
 
-#include <inttypes.h>
-
+#include "ddl/drop_feature.h"
 #include "delta/clustering.h"
 #include "delta/features.h"
 #include "table/keys.h"
@@ -115,35 +114,6 @@ static Status check_keys_keep_statistics(const Transaction *transaction, Error *
     return check_keys_are_indexed(&transaction->pending, transaction->arena, error);
 }
 
-/* NULL when the protocol gains no feature. */
-static Status describe_upgrade(const char **out, const Transaction *transaction, Error *error)
-{
-    const Protocol *before = &transaction->base->protocol;
-    const Protocol *after = &transaction->pending.protocol;
-    Arena *arena = transaction->arena;
-    StringList features;
-    const char *gained = NULL;
-    TRY(protocol_features(&features, after, arena, error));
-    for (size_t i = 0; i < features.count; i++)
-        if (!protocol_has(before, features.items[i]))
-            NEED(gained = arena_printf(arena, "%s%s%s", gained ? gained : "", gained ? ", " : "", features.items[i]),
-                 arena, error);
-    *out = NULL;
-    if (!gained)
-        return STATUS_OK;
-    const char *consequence = after->reader_version > before->reader_version
-                                  ? "Engines that lack those can no longer read or write it"
-                                  : "Engines that lack those can no longer write to it";
-    if (protocol_has(after, "clustering") && !protocol_has(before, "clustering"))
-        consequence = "delta-rs and Polars can still read it, but refuse to write to it. On a table with the "
-                      "property " PROPERTY_CLUSTERING_PORTABLE " = true, CLUSTER BY leaves the protocol alone";
-    NEED(*out = arena_printf(arena,
-                             "the table's protocol was upgraded to reader %" PRId64 ", writer %" PRId64 ", with %s. %s",
-                             after->reader_version, after->writer_version, gained, consequence),
-         arena, error);
-    return STATUS_OK;
-}
-
 Status table_alter(const Snapshot *table, const AlterTable *change, const Context *context, Arena *arena, Error *error)
 {
     static AlterStep *const STEPS[] = {
@@ -159,22 +129,20 @@ Status table_alter(const Snapshot *table, const AlterTable *change, const Contex
         [ALTER_COLUMN_COMMENT] = alter_column,
         [ALTER_COLUMN_TYPE] = alter_column,
         [ALTER_COLUMN_DEFAULT] = alter_column,
+        [ALTER_COLUMN_POSITION] = alter_column_position,
         [ALTER_ADD_CONSTRAINT] = alter_add_constraint,
         [ALTER_DROP_CONSTRAINT] = alter_drop_constraint,
     };
+    if (change->kind == ALTER_DROP_FEATURE)
+        return table_drop_feature(table, change->name, context, arena, error);
     Transaction transaction;
     TRY(features_check(table, ACCESS_METADATA, error));
     transaction_begin(&transaction, table, NULL, arena);
     TRY(STEPS[change->kind](&transaction, change, context, error));
     if (!transaction.operation)
         return STATUS_OK;
-    const char *upgrade = NULL;
     CommitResult result;
     TRY(check_keys_keep_statistics(&transaction, error));
     TRY(ranks_check(&transaction, table->properties.ranked_keys, error));
-    TRY(describe_upgrade(&upgrade, &transaction, error));
-    TRY(transaction_commit(&transaction, &result, error));
-    if (upgrade)
-        runtime_notice(context->runtime, "%s", upgrade);
-    return STATUS_OK;
+    return transaction_commit(&transaction, &result, error);
 }

@@ -322,3 +322,33 @@ Status alter_column(Transaction *transaction, const AlterTable *change, const Co
         TRY(alter_check_no_nulls(transaction, edit.names, error));
     return transaction_parameter(transaction, "column", edit.place.dotted, error);
 }
+
+/* Readers find a file's columns by name or id, so no file needs to change. */
+Status alter_column_position(Transaction *transaction, const AlterTable *change, const Context *context, Error *error)
+{
+    (void)context;
+    Edit edit = edit_begin(transaction, error);
+    TRY(edit_seek(&edit, &change->paths.items[0]));
+    TRY(edit_require_field(&edit));
+    size_t from = edit.place.index, to = 0;
+    const char *position = "FIRST";
+    if (change->name) {
+        ptrdiff_t before = type_find_field(edit.place.parent, change->name);
+        if (before < 0)
+            return fail_unknown_column(change->name, edit.place.parent, error);
+        if ((size_t)before == from)
+            return FAIL(error, STATUS_INVALID, "%s can't come after itself. Name another column", edit.place.dotted);
+        to = (size_t)before + ((size_t)before < from);
+        NEED(position = arena_printf(edit.arena, "AFTER %s", change->name), edit.arena, error);
+    }
+    Field *fields = edit.siblings.items;
+    if (from < to)
+        memmove(&fields[from], &fields[from + 1], (to - from) * sizeof *fields);
+    else
+        memmove(&fields[to + 1], &fields[to], (from - to) * sizeof *fields);
+    fields[to] = *edit.place.field;
+    TRY(edit_apply(&edit));
+    TRY(edit_finish(&edit, "CHANGE COLUMN"));
+    TRY(transaction_parameter(transaction, "column", edit.place.dotted, error));
+    return transaction_parameter(transaction, "position", position, error);
+}

@@ -90,35 +90,47 @@ static Status find_constraint(StringPair *out, const Transaction *transaction, c
         if (!(*at & 0x80))
             *at = (char)tolower(*at);
     *out = (StringPair){.key = key};
-    const StringMap *properties = &transaction->base->metadata.configuration;
+    const StringMap *properties = &transaction->pending.metadata.configuration;
     for (size_t i = 0; i < properties->count; i++)
         if (names_match(properties->items[i].key, key))
             *out = properties->items[i];
     return STATUS_OK;
 }
 
-Status alter_add_constraint(Transaction *transaction, const AlterTable *change, const Context *context, Error *error)
+static Status declare(Condition *out, Transaction *transaction, const char *name, const char *text,
+                      const Context *context, Error *error)
 {
     Arena *arena = transaction->arena;
     StringPair property;
-    TRY(find_constraint(&property, transaction, change->name, error));
+    TRY(find_constraint(&property, transaction, name, error));
     if (property.value)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CONSTRAINT_ALREADY_EXISTS",
                           "the constraint %s already exists, as CHECK (%s). Drop it first, or choose another name",
-                          change->name, property.value);
-    Condition condition;
-    TRY(condition_bind(&condition, change->name, change->check_text, transaction->base->schema.logical, context->zone,
-                       arena, error));
-    if (!bound_is_deterministic(condition.condition))
+                          name, property.value);
+    TRY(condition_bind(out, name, text, transaction->pending.schema.logical, context->zone, arena, error));
+    if (!bound_is_deterministic(out->condition))
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_NON_DETERMINISTIC_EXPRESSION_IN_CHECK_CONSTRAINT",
-                          "CHECK (%s) gives a different result each time. Leave out rand, randn and uuid",
-                          change->check_text);
-    TRY(check_existing_rows(transaction, &condition, error));
-
-    transaction->operation = "ADD CONSTRAINT";
+                          "CHECK (%s) gives a different result each time. Leave out rand, randn and uuid", text);
     Metadata metadata = transaction->pending.metadata;
-    TRY(string_map_set(&metadata.configuration, property.key, change->check_text, arena, error));
-    TRY(transaction_set_metadata(transaction, &metadata, NULL, error));
+    TRY(string_map_set(&metadata.configuration, property.key, text, arena, error));
+    return transaction_set_metadata(transaction, &metadata, NULL, error);
+}
+
+Status constraints_declare(Transaction *transaction, const StringMap *constraints, const Context *context, Error *error)
+{
+    for (size_t i = 0; i < constraints->count; i++) {
+        Condition condition;
+        TRY(declare(&condition, transaction, constraints->items[i].key, constraints->items[i].value, context, error));
+    }
+    return STATUS_OK;
+}
+
+Status alter_add_constraint(Transaction *transaction, const AlterTable *change, const Context *context, Error *error)
+{
+    Condition condition;
+    TRY(declare(&condition, transaction, change->name, change->check_text, context, error));
+    TRY(check_existing_rows(transaction, &condition, error));
+    transaction->operation = "ADD CONSTRAINT";
     TRY(transaction_parameter(transaction, "name", change->name, error));
     return transaction_parameter(transaction, "expr", change->check_text, error);
 }

@@ -1,8 +1,10 @@
 #include "ddl/create.h"
 
+#include "ddl/alter.h"
 #include "delta/features.h"
 #include "dml/overwrite.h"
 #include "dml/write/write.h"
+#include "table/borrow.h"
 #include "table/location.h"
 #include "table/ranks.h"
 #include "table/schema_change.h"
@@ -67,8 +69,8 @@ static Status define(Transaction *transaction, const TableRequest *request, cons
     bool was_clustered = protocol_has(&base->protocol, "clustering");
     if (was_clustered && request->partitioned_by.count)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CLUSTERING_REPLACE_TABLE_WITH_PARTITIONED_TABLE_NOT_ALLOWED",
-                          "the table has the clustering feature, which allows no partition columns. Create the "
-                          "partitioned table in another place");
+                          "the table has the clustering feature, which allows no partition columns. First use "
+                          "ALTER TABLE ... DROP FEATURE clustering");
     const Type *schema = NULL;
     Metadata metadata = base->metadata;
     metadata.description = request->comment;
@@ -86,7 +88,15 @@ static Status define(Transaction *transaction, const TableRequest *request, cons
     const Snapshot *table = &transaction->pending;
     TRY_IN(schema_find_listed(&filtered, &table->schema, table->properties.bloom_columns, true, arena, error), error,
            PROPERTY_BLOOM_COLUMNS);
+    TRY(constraints_declare(transaction, &request->constraints, context, error));
     return ranks_check(transaction, NULL, error);
+}
+
+static Status define_like(Transaction *transaction, const TableRequest *request, Error *error)
+{
+    const char *comment = request->comment ? request->comment : request->like->metadata.description;
+    BorrowedDefinition borrowed = {.source = request->like, .comment = comment, .properties = request->properties};
+    return definition_borrow(transaction, &borrowed, error);
 }
 
 static Status describe_operation(Transaction *transaction, const TableRequest *request, Error *error)
@@ -136,7 +146,8 @@ Status table_create(const Snapshot *base, const TableRequest *request, const Con
     write->resizes_table = request->rows || !is_new;
     write->options.merge_schema = false;
 
-    TRY(define(&write->transaction, request, context, error));
+    TRY(request->like ? define_like(&write->transaction, request, error)
+                      : define(&write->transaction, request, context, error));
     TRY(table_write_load_filler(write, error));
     TRY(filler_check_needed(write->filler, NULL, error));
     TRY(overwrite_table(&write->transaction, error));
@@ -195,6 +206,10 @@ Status table_check_declared(const Snapshot *table, const TableRequest *request, 
     if (request->columns.count && !same_columns(declared, table->schema.logical))
         return fail_differs(table, "DELTA_CREATE_TABLE_SCHEME_MISMATCH", "columns", error);
     TRY(check_declared_layout(table, request, arena, error));
+    if (request->constraints.count)
+        return FAIL(error, STATUS_INVALID,
+                    "there is a table at %s already. To give it this name, leave out the constraints",
+                    table->table.path);
     Metadata metadata = {0};
     TRY(definition_set_properties(&metadata, &request->properties, arena, error));
     StringMap properties = metadata.configuration;

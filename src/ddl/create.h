@@ -12,7 +12,9 @@ typedef struct {
     NamePathList cluster_by;
     const char *comment;
     StringMap properties, options;
-    Source *rows; /* or NULL */
+    StringMap constraints; /* by name, as SQL */
+    const Snapshot *like;  /* a table whose definition stands for the columns and the layout; or NULL */
+    Source *rows;          /* or NULL */
 } TableRequest;
 
 /* `base` is the table to be replaced, or snapshot_empty. */

@@ -20,6 +20,7 @@
 #include "base/json_scan.h"
 #include "base/system.h"
 #include "delta/conflicts.h"
+#include "delta/engines.h"
 #include "delta/log.h"
 #include "delta/manifest.h"
 #include "delta/post_commit.h"
@@ -390,6 +391,9 @@ Status transaction_commit(Transaction *transaction, CommitResult *out, Error *er
     if (base->version < 0 && !transaction->actions.metadata)
         return FAIL(error, STATUS_INTERNAL, "a table's first commit needs metadata");
     TRY(check_kept_files(transaction, error));
+    const char *consequences = NULL;
+    if (transaction->actions.metadata || transaction_changes_protocol(transaction))
+        TRY(engines_describe_change(&consequences, base, &transaction->pending, transaction->arena, error));
     Arena scratch = arena_on(transaction->arena->budget);
     Commit commit = {
         .transaction = transaction, .table = &base->table, .settled_version = base->version, .arena = &scratch};
@@ -398,6 +402,8 @@ Status transaction_commit(Transaction *transaction, CommitResult *out, Error *er
     ASSERT(out->outcome != COMMIT_MADE || out->version > base->version);
     if (!status) {
         base->table.runtime->committed_version = out->version;
+        if (consequences)
+            runtime_notice(base->table.runtime, "%s", consequences);
         Committed made = {.rebased = &commit.checker.rebased, .steps = commit.steps, .transaction_id = commit.id.text};
         status = post_commit_run(&made, &scratch, error);
     }

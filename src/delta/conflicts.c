@@ -41,10 +41,12 @@ bool transaction_is_blind_append(const Transaction *transaction)
            !transaction->read_paths.count;
 }
 
-/* A transaction only ever adds features, so it is enough to compare the versions and the number of features. */
 bool transaction_changes_protocol(const Transaction *transaction)
 {
     const Protocol *old = &transaction->base->protocol, *new = &transaction->pending.protocol;
+    for (size_t i = 0; i < old->writer_features.count; i++)
+        if (!protocol_has(new, old->writer_features.items[i]))
+            return true;
     return transaction->base->version < 0 || old->reader_version != new->reader_version ||
            old->writer_version != new->writer_version || old->reader_features.count != new->reader_features.count ||
            old->writer_features.count != new->writer_features.count;

@@ -96,7 +96,7 @@ static const Feature FEATURES[] = {
     {"rowTracking", .is_used = has_row_tracking, .needs = "domainMetadata"},
     {"allowColumnDefaults", .is_used = has_defaults},
     {"collations", .is_used = has_collations, .needs = "domainMetadata"},
-    {.name = "collations-preview"},
+    {"collations-preview", .needs = "domainMetadata"},
     {"icebergCompatV1", .is_used = has_iceberg_v1, .shapes_files = true},
     {"icebergCompatV2", .is_used = has_iceberg_v2, .shapes_files = true},
     {"icebergCompatV3", .is_used = has_iceberg_v3, .shapes_files = true},
@@ -287,6 +287,46 @@ Status protocol_add(Protocol *protocol, const char *name, Arena *arena, Error *e
         TRY(list_feature(&protocol->writer_features, feature->name, arena, error));
     if (protocol->reader_version >= READER_FEATURES_VERSION && feature->for_readers)
         TRY(list_feature(&protocol->reader_features, feature->name, arena, error));
+    return STATUS_OK;
+}
+
+bool feature_is_legacy(const char *name)
+{
+    const Feature *feature = find_feature(name);
+    return feature && feature->legacy_writer_version;
+}
+
+const char *protocol_dependent(const Protocol *protocol, const char *name)
+{
+    for (const Feature *feature = FEATURES; feature < FEATURES + COUNT_OF(FEATURES); feature++)
+        if (feature->needs && strcasecmp(feature->needs, name) == 0 && protocol_has(protocol, feature->name))
+            return feature->name;
+    return NULL;
+}
+
+static bool implies_exactly(const Protocol *legacy, const StringList *features)
+{
+    size_t count = 0;
+    for (const Feature *feature = FEATURES; feature < FEATURES + COUNT_OF(FEATURES); feature++) {
+        if (is_implied(legacy, feature) != is_listed(features, feature->name))
+            return false;
+        count += is_implied(legacy, feature);
+    }
+    return count == features->count;
+}
+
+Status protocol_remove(Protocol *protocol, const char *name, Arena *arena, Error *error)
+{
+    StringList kept = {0};
+    for (size_t i = 0; i < protocol->writer_features.count; i++)
+        if (strcasecmp(protocol->writer_features.items[i], name) != 0)
+            PUSH(kept, arena, error, protocol->writer_features.items[i]);
+    protocol->writer_features = kept;
+    Protocol legacy = {.reader_version = protocol->reader_version, .writer_version = 1};
+    while (legacy.writer_version < WRITER_FEATURES_VERSION && !implies_exactly(&legacy, &kept))
+        legacy.writer_version++;
+    if (legacy.reader_version < READER_FEATURES_VERSION && legacy.writer_version < WRITER_FEATURES_VERSION)
+        *protocol = legacy;
     return STATUS_OK;
 }
 

@@ -24,6 +24,13 @@ const char *protocol_gained_file_rule(const Protocol *before, const Protocol *af
 MUST_CHECK Status protocol_features(StringList *out, const Protocol *protocol, Arena *arena, Error *error);
 /* Raises `protocol` as little as gives it the feature and those it depends on. None that it had is lost. */
 MUST_CHECK Status protocol_add(Protocol *protocol, const char *feature, Arena *arena, Error *error);
+/* Takes away a writer feature that the protocol lists. If a legacy version implies just what is left, it becomes that.
+ */
+MUST_CHECK Status protocol_remove(Protocol *protocol, const char *feature, Arena *arena, Error *error);
+/* A feature of the protocol that needs `feature`; NULL when there is none. */
+const char *protocol_dependent(const Protocol *protocol, const char *feature);
+/* Whether a writer version below 7 implies it. */
+bool feature_is_legacy(const char *feature);
 /* Raises the snapshot's protocol so that it has every feature that the schema and properties use. The requests
  * delta.feature.*, delta.minReaderVersion and delta.minWriterVersion are honoured, and taken out of the configuration.
  */

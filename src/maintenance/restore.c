@@ -7,72 +7,25 @@
 #include <inttypes.h>
 
 #include "delta/clustering.h"
-#include "delta/deletion_vector.h"
+#include "delta/engines.h"
 #include "delta/features.h"
-#include "delta/file_index.h"
 #include "delta/history.h"
 #include "exec/result.h"
+#include "maintenance/difference.h"
 #include "maintenance/restore_marks.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "table/definition.h"
-#include "table/folder_tree.h"
-
-/* The files of `a` that `b` lacks, or has with another deletion vector. */
-static Status files_missing(AddFileList *out, const Snapshot *a, const Snapshot *b, Arena *arena, Error *error)
-{
-    FileIndex index;
-    FileKey key;
-    *out = (AddFileList){0};
-    TRY(file_index_init(&index, b->files.count, arena, error));
-    for (size_t i = 0; i < b->files.count; i++) {
-        TRY(file_index_key(&key, &index, b->files.items[i].path, error));
-        *file_index_put(&index, key, b->files.items[i].deletion_vector) = i;
-    }
-    for (size_t i = 0; i < a->files.count; i++) {
-        TRY(file_index_key(&key, &index, a->files.items[i].path, error));
-        if (file_index_get(&index, key, a->files.items[i].deletion_vector) == NO_FILE)
-            PUSH(*out, arena, error, a->files.items[i]);
-    }
-    return STATUS_OK;
-}
-
-static Status check_present(const Snapshot *target, const char *path, Error *error)
-{
-    bool is_present = true;
-    StoreEntry entry;
-    if (path)
-        TRY(stat_if_present(&is_present, &entry, target->table.store, path, error));
-    if (is_present)
-        return STATUS_OK;
-    return FAIL_CLASS(error, STATUS_NOT_FOUND, "DELTA_RESTORE_MISSING_DATA_FILES",
-                      "version %" PRId64 " needs %s, which is gone, most likely by VACUUM. Restore a later version",
-                      target->version, path);
-}
-
-static Status bring_back(Transaction *transaction, const Snapshot *target, const AddFile *file, Error *error)
-{
-    const char *path = NULL;
-    TRY(table_file_path(&path, &target->table, file->path, transaction->arena, error));
-    TRY(check_present(target, path, error));
-    if (file->deletion_vector) {
-        TRY(deletion_vector_path(&path, &target->table, file->deletion_vector, transaction->arena, error));
-        TRY(check_present(target, path, error));
-    }
-    AddFile again = *file;
-    again.data_change = true;
-    return transaction_add(transaction, &again, error);
-}
 
 static Status restore_files(Transaction *transaction, const Snapshot *target, Error *error)
 {
-    AddFileList files;
-    TRY(files_missing(&files, transaction->base, target, transaction->arena, error));
-    for (size_t i = 0; i < files.count; i++)
-        TRY(transaction_remove(transaction, &files.items[i], true, error));
-    TRY(files_missing(&files, target, transaction->base, transaction->arena, error));
-    for (size_t i = 0; i < files.count; i++)
-        TRY(bring_back(transaction, target, &files.items[i], error));
-    return STATUS_OK;
+    const char *lost = NULL;
+    TRY(difference_stage(transaction, &target->files, error));
+    TRY(difference_find_lost(&lost, transaction, error));
+    if (!lost)
+        return STATUS_OK;
+    return FAIL_CLASS(error, STATUS_NOT_FOUND, "DELTA_RESTORE_MISSING_DATA_FILES",
+                      "version %" PRId64 " needs %s, which is gone, most likely by VACUUM. Restore a later version",
+                      target->version, lost);
 }
 
 /* The restored files and columns may need a feature that has been dropped since. */
@@ -111,18 +64,17 @@ static Status restore_definition(Transaction *transaction, const Snapshot *targe
                           "rows instead: INSERT OVERWRITE t SELECT * FROM t VERSION AS OF %" PRId64,
                           target->version, target->version);
     TRY(restore_features(transaction, target, error));
-    bool has_feature = protocol_has(&transaction->pending.protocol, "clustering");
-    if (has_feature && target->schema.partition_count)
-        return FAIL(error, STATUS_UNSUPPORTED,
-                    "version %" PRId64 " is partitioned, which a table with the clustering feature can't be. Copy its "
-                    "rows into another table with VERSION AS OF",
-                    target->version);
+    /* A partitioned table can't have the feature. None of the files that were clustered with it stays. */
+    if (target->schema.partition_count && protocol_has(&transaction->pending.protocol, "clustering")) {
+        TRY(transaction_set_domain(transaction, CLUSTERING_DOMAIN, NULL, error));
+        TRY(protocol_remove(&transaction->pending.protocol, "clustering", transaction->arena, error));
+    }
     Metadata metadata = target->metadata;
     const Type *schema = NULL;
     TRY(restore_properties(&metadata.configuration, target, latest, transaction->arena, error));
     TRY(restore_identity_marks(&schema, target, latest, transaction->arena, error));
     TRY(transaction_set_metadata(transaction, &metadata, schema, error));
-    if (!has_feature)
+    if (!protocol_has(&transaction->pending.protocol, "clustering"))
         return STATUS_OK;
     Clustering clustering;
     TRY(clustering_read(&clustering, target, transaction->arena, error));
@@ -174,13 +126,38 @@ static Status report(Source **out, Transaction *transaction, const Snapshot *tar
     return result_finish(result, out, error);
 }
 
-Status table_restore(Source **out, const Snapshot *latest, const Snapshot *target, Arena *arena, Error *error)
+static bool same_properties(const StringMap *a, const StringMap *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        const char *left = a->items[i].value, *right = string_map_get(b, a->items[i].key);
+        if (left && right ? strcmp(left, right) != 0 : left != right)
+            return false;
+    }
+    return a->count == b->count;
+}
+
+/* The result tells only of files. */
+static Status describe_dry_run(const Transaction *transaction, const Snapshot *target, Error *error)
+{
+    const Snapshot *before = transaction->base, *after = &transaction->pending;
+    const char *consequences = NULL;
+    bool keeps_columns = type_equal(before->schema.logical, after->schema.logical);
+    bool keeps_properties = same_properties(&before->metadata.configuration, &after->metadata.configuration);
+    TRY(engines_describe_change(&consequences, before, after, transaction->arena, error));
+    runtime_notice(before->table.runtime, "nothing was changed. Version %" PRId64 " can be restored%s%s",
+                   target->version, keeps_columns ? "" : ". Its columns differ from today's",
+                   keeps_properties ? "" : ". Its properties differ from today's");
+    if (consequences)
+        runtime_notice(before->table.runtime, "if it is restored, %s", consequences);
+    return STATUS_OK;
+}
+
+Status table_restore(Source **out, const Snapshot *latest, const Snapshot *target, bool dry_run, Arena *arena,
+                     Error *error)
 {
     Transaction transaction;
     TRY(features_check(latest, ACCESS_CHANGE, error));
     transaction_begin(&transaction, latest, "RESTORE", arena);
-    transaction.is_exclusive = true;
-    transaction_read_whole_table(&transaction);
     TRY(restore_definition(&transaction, target, error));
     TRY(restore_files(&transaction, target, error));
     if (transaction.actions.adds.count)
@@ -189,5 +166,5 @@ Status table_restore(Source **out, const Snapshot *latest, const Snapshot *targe
     CommitResult result;
     TRY(transaction_parameter_number(&transaction, "version", target->version, error));
     TRY(report(out, &transaction, target, error));
-    return transaction_commit(&transaction, &result, error);
+    return dry_run ? describe_dry_run(&transaction, target, error) : transaction_commit(&transaction, &result, error);
 }

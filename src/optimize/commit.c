@@ -12,7 +12,6 @@
 
 #include "delta/clustering.h"
 #include "delta/conflicts.h"
-#include "delta/features.h"
 #include "delta/stats.h"
 #include "optimize/tags.h"
 #include "optimize/unpartition.h"
@@ -219,10 +218,5 @@ Status optimize_commit(CommitResult *out, const OptimizePlan *plan, const TaskOu
     if (plan->tasks.count)
         TRY(stage_files(&transaction, plan, outputs, error));
     TRY(runtime_check(runtime, error));
-    TRY(transaction_commit(&transaction, out, error));
-    if (plan->sets_keys && !protocol_has(&plan->snapshot->protocol, "clustering") &&
-        protocol_has(&transaction.pending.protocol, "clustering"))
-        runtime_notice(runtime, "the table now has the writer features clustering and domainMetadata, so delta-rs and "
-                                "Polars can still read it, but no longer write to it");
-    return STATUS_OK;
+    return transaction_commit(&transaction, out, error);
 }

@@ -12,12 +12,19 @@
 #include "delta/stats.h"
 #include "scan/file_stream.h"
 #include "scan/prefetch.h"
+#include "store/path.h"
 
 static Status open_parquet(DataFile *file, const char *path, Arena *arena, Error *error)
 {
     Store *store = file->snapshot->table.store;
     int64_t size_bytes = file->add->size_bytes;
     Status status = parquet_open(&file->parquet, store, path, MAX(size_bytes, 0), arena, error);
+    if (status == STATUS_NOT_FOUND && !path_within(path, file->snapshot->table.path))
+        return FAIL_CLASS(error, STATUS_NOT_FOUND, "DELTA_FILE_NOT_FOUND_DETAILED",
+                          "the data file %s is missing. It lay outside the table's folder, as a shallow clone's files "
+                          "do, so its own table may have been vacuumed, moved or dropped. Make the clone again, or "
+                          "give the file's rows up with FSCK REPAIR TABLE",
+                          path);
     if (status == STATUS_NOT_FOUND)
         return FAIL_CLASS(error, STATUS_NOT_FOUND, "DELTA_FILE_NOT_FOUND_DETAILED",
                           "the data file %s is missing: VACUUM removed it, or it was deleted by hand. Read a newer "

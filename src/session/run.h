@@ -94,6 +94,9 @@ MUST_CHECK Status run_drop_table(Run *run, const Statement *statement, Error *er
 /* DESCRIBE of a view or a bound stream doesn't come here. */
 MUST_CHECK Status run_describe(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_show_properties(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_show_partitions(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_show_create(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_refresh(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_vacuum(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_restore(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_convert(Run *run, const Statement *statement, Error *error);

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "ddl/create.h"
+#include "maintenance/clone.h"
 #include "session/run.h"
 #include "store/local/link.h"
 #include "store/path.h"
@@ -26,6 +27,7 @@ static Status build_request(TableRequest *out, const char **location, const Crea
                           .columns = create->columns,
                           .partitioned_by = create->partitioned_by,
                           .cluster_by = create->cluster_by,
+                          .constraints = create->constraints,
                           .comment = create->comment};
     *location = create->location;
     for (size_t i = 0; i < create->options.count; i++) {
@@ -52,6 +54,27 @@ static Status is_same_folder(bool *out, const char *a, const char *b, Arena *are
     return STATUS_OK;
 }
 
+static Status create_from_table(Run *run, const Snapshot *base, const CreateTable *create, TableRequest *request,
+                                Error *error)
+{
+    TablePlace place;
+    if (base->version >= 0 && !create->or_replace)
+        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
+                          "there is a table at %s already. Choose an empty folder, or use CREATE OR REPLACE TABLE",
+                          base->table.path);
+    TRY(run_find_table(&place, run, &create->source, error));
+    if (create->is_like) {
+        TRY(run_load_latest(&request->like, run, &place, NEEDS_DEFINITION, error));
+        return table_create(base, request, run->context, run->arena, error);
+    }
+    CloneRequest clone = {.source_name = place.display,
+                          .is_latest = !create->as_of.version && !create->as_of.timestamp,
+                          .comment = request->comment,
+                          .properties = request->properties};
+    TRY(run_load_table(&clone.source, run, &place, &create->as_of, error));
+    return table_clone(&run->result, base, &clone, run->arena, error);
+}
+
 static Status create_at(Run *run, const TablePlace *place, const CreateTable *create, TableRequest *request,
                         Error *error)
 {
@@ -61,6 +84,8 @@ static Status create_at(Run *run, const TablePlace *place, const CreateTable *cr
         TRY(run_load_table(&base, run, place, NULL, error));
     else
         TRY(snapshot_empty(&base, &site, run->arena, error));
+    if (create->is_like || create->is_clone)
+        return create_from_table(run, base, create, request, error);
     if (place->exists && !create->or_replace && create->query)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
                           "there is a table at %s already. Leave out AS SELECT to give it this name, or use CREATE OR "

@@ -3,6 +3,8 @@
 #include "ddl/convert.h"
 #include "ddl/describe.h"
 #include "ddl/drop.h"
+#include "ddl/show_create.h"
+#include "ddl/show_partitions.h"
 #include "delta/manifest.h"
 #include "maintenance/check.h"
 #include "maintenance/health/page.h"
@@ -12,6 +14,7 @@
 #include "maintenance/restore.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "session/names.h"
+#include "store/local/link.h"
 #include "store/path.h"
 #include "table/folder_tree.h"
 
@@ -80,6 +83,37 @@ Status run_show_properties(Run *run, const Statement *statement, Error *error)
     return describe_properties(&run->result, table, statement->key, run->arena, error);
 }
 
+Status run_show_partitions(Run *run, const Statement *statement, Error *error)
+{
+    TablePlace place;
+    const Snapshot *table = NULL;
+    TRY(run_target(&table, &place, run, &statement->table, error));
+    return show_partitions(&run->result, table, &statement->partition, run->arena, error);
+}
+
+Status run_show_create(Run *run, const Statement *statement, Error *error)
+{
+    TablePlace place;
+    const Snapshot *table = NULL;
+    const char *location = NULL;
+    StoreEntry entry = {0};
+    TRY(find_and_load(&table, &place, run, &statement->table, NEEDS_DEFINITION, error));
+    if (place.name && store_traits(run->context->store, place.path)->has_links)
+        TRY(run->context->store->stat(run->context->store, place.path, &entry, error));
+    if (place.pointer || entry.is_link)
+        TRY(link_resolve(&location, place.path, run->arena, error));
+    return show_create_table(&run->result, table, place.name, location, run->arena, error);
+}
+
+/* Every statement reads the log anew, so there is nothing to refresh. The name must still be right. */
+Status run_refresh(Run *run, const Statement *statement, Error *error)
+{
+    TablePlace place;
+    if (catalog_find_source(run->planner.catalog, &statement->table))
+        return STATUS_OK;
+    return run_find_table(&place, run, &statement->table, error);
+}
+
 Status run_alter_table(Run *run, const Statement *statement, Error *error)
 {
     TablePlace place;
@@ -138,8 +172,8 @@ Status run_restore(Run *run, const Statement *statement, Error *error)
     const Snapshot *latest = NULL;
     const Snapshot *target = NULL;
     TRY(run_target(&latest, &place, run, &statement->table, error));
-    TRY(run_load_table(&target, run, &place, &statement->restore, error));
-    return table_restore(&run->result, latest, target, run->arena, error);
+    TRY(run_load_table(&target, run, &place, &statement->restore.as_of, error));
+    return table_restore(&run->result, latest, target, statement->restore.dry_run, run->arena, error);
 }
 
 Status run_check(Run *run, const Statement *statement, Error *error)

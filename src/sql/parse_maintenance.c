@@ -198,9 +198,10 @@ Status parse_restore(Parser *parser, Statement *out)
     parser_accept(parser, "TABLE");
     TRY(parse_table_name(parser, &out->table));
     parser_accept(parser, "TO");
-    TRY(parse_as_of(parser, &out->restore));
-    if (!out->restore.version && !out->restore.timestamp)
+    TRY(parse_as_of(parser, &out->restore.as_of));
+    if (!out->restore.as_of.version && !out->restore.as_of.timestamp)
         return PARSE_FAIL(parser, "expected VERSION AS OF or TIMESTAMP AS OF");
+    out->restore.dry_run = parser_accept(parser, "DRY RUN");
     return STATUS_OK;
 }
 

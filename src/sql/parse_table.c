@@ -75,10 +75,26 @@ static Status parse_one_name(Parser *parser, StringList *path)
     return STATUS_OK;
 }
 
-static Status parse_columns(Parser *parser, ColumnDefinitionList *out, bool are_added)
+/* After CONSTRAINT. */
+static Status parse_check_constraint(Parser *parser, StringPair *out)
 {
-    bool enclosed = parser_accept(parser, "(");
+    TRY(parse_name(parser, &out->key));
+    TRY(parser_expect(parser, "CHECK ("));
+    TRY(parse_expr_text(parser, &out->value));
+    return parser_expect(parser, ")");
+}
+
+/* Only a new table's columns can have `constraints` among them. A column may itself be called `constraint`. */
+static Status parse_columns(Parser *parser, ColumnDefinitionList *out, StringMap *constraints)
+{
+    bool are_added = !constraints, enclosed = parser_accept(parser, "(");
     do {
+        if (constraints && token_is(parser_peek(parser, 2), "CHECK") && parser_accept(parser, "CONSTRAINT")) {
+            StringPair constraint;
+            TRY(parse_check_constraint(parser, &constraint));
+            PUSH(*constraints, parser->arena, parser->error, constraint);
+            continue;
+        }
         ColumnDefinition column = {0};
         TRY(are_added ? parse_path(parser, &column.path) : parse_one_name(parser, &column.path));
         TRY(parse_column_type(parser, &column));
@@ -154,6 +170,20 @@ static Status parse_create_clauses(Parser *parser, CreateTable *create)
     }
 }
 
+/* After LIKE or SHALLOW CLONE. */
+static Status parse_create_from(Parser *parser, CreateTable *create)
+{
+    TRY(parse_table_name(parser, &create->source));
+    if (create->is_clone)
+        TRY(parse_as_of(parser, &create->as_of));
+    Parser clauses = *parser;
+    TRY(parse_create_clauses(parser, create));
+    if (create->partitioned_by.count || create->cluster_by.count || create->options.count)
+        return PARSE_FAIL(&clauses, "the new table is laid out like its source, and takes only USING, LOCATION, "
+                                    "COMMENT and TBLPROPERTIES");
+    return STATUS_OK;
+}
+
 Status parse_create_table(Parser *parser, Statement *out)
 {
     CreateTable *create = &out->create;
@@ -161,8 +191,14 @@ Status parse_create_table(Parser *parser, Statement *out)
         return PARSE_FAIL(parser, "OR REPLACE and IF NOT EXISTS contradict each other; keep one");
     create->if_not_exists = parser_accept(parser, "IF NOT EXISTS");
     TRY(parse_table_name(parser, &out->table));
+    if (parser_at(parser, "DEEP CLONE") || parser_at(parser, "CLONE"))
+        return PARSE_REFUSE(parser, "Shoal has only SHALLOW CLONE. To copy the rows, use CREATE TABLE ... LIKE, and "
+                                    "then INSERT");
+    if ((create->is_like = parser_accept(parser, "LIKE")) ||
+        (create->is_clone = parser_accept(parser, "SHALLOW CLONE")))
+        return parse_create_from(parser, create);
     if (parser_at(parser, "(") && !parser_at(parser, "( SELECT") && !parser_at(parser, "( WITH"))
-        TRY(parse_columns(parser, &create->columns, false));
+        TRY(parse_columns(parser, &create->columns, &create->constraints));
     TRY(parse_create_clauses(parser, create));
     if (parser_accept(parser, "AS") || parser_at_query(parser))
         return parse_query(parser, &create->query);
@@ -211,7 +247,7 @@ static Status parse_unset_properties(Parser *parser, AlterTable *alter)
 static Status parse_add_columns(Parser *parser, AlterTable *alter)
 {
     alter->kind = ALTER_ADD_COLUMNS;
-    return parse_columns(parser, &alter->columns, true);
+    return parse_columns(parser, &alter->columns, NULL);
 }
 
 static Status parse_one_path(Parser *parser, AlterTable *alter)
@@ -249,6 +285,11 @@ static Status parse_alter_column(Parser *parser, AlterTable *alter)
         alter->kind = ALTER_COLUMN_TYPE;
         return parse_type(parser, &alter->type);
     }
+    alter->kind = ALTER_COLUMN_POSITION;
+    if (parser_accept(parser, "FIRST"))
+        return STATUS_OK;
+    if (parser_accept(parser, "AFTER"))
+        return parse_name(parser, &alter->name);
     alter->kind = ALTER_COLUMN_DEFAULT;
     if (parser_accept(parser, "SET DEFAULT"))
         return parse_expr_text(parser, &alter->check_text);
@@ -257,19 +298,28 @@ static Status parse_alter_column(Parser *parser, AlterTable *alter)
     else if (parser_accept(parser, "DROP NOT NULL"))
         alter->kind = ALTER_DROP_NOT_NULL;
     else if (!parser_accept(parser, "DROP DEFAULT"))
-        return PARSE_REFUSE(parser, "ALTER COLUMN takes only COMMENT, TYPE, and SET or DROP of NOT NULL or DEFAULT");
+        return PARSE_REFUSE(
+            parser, "ALTER COLUMN takes only COMMENT, TYPE, FIRST, AFTER, and SET or DROP of NOT NULL or DEFAULT");
     return STATUS_OK;
 }
 
 static Status parse_add_constraint(Parser *parser, AlterTable *alter)
 {
     alter->kind = ALTER_ADD_CONSTRAINT;
-    TRY(parse_name(parser, &alter->name));
-    TRY(parser_expect(parser, "CHECK ("));
-    size_t start = parser_offset(parser);
-    TRY(parse_expr(parser, &alter->check));
-    TRY(copy_text_since(parser, start, &alter->check_text));
-    return parser_expect(parser, ")");
+    StringPair constraint;
+    TRY(parse_check_constraint(parser, &constraint));
+    alter->name = constraint.key;
+    alter->check_text = constraint.value;
+    return STATUS_OK;
+}
+
+static Status parse_drop_feature(Parser *parser, AlterTable *alter)
+{
+    alter->kind = ALTER_DROP_FEATURE;
+    TRY(parser->token.kind == TOKEN_STRING ? parse_string(parser, &alter->name) : parse_name(parser, &alter->name));
+    if (parser_at(parser, "TRUNCATE HISTORY"))
+        return PARSE_REFUSE(parser, "the features that Shoal can drop need no history truncated; leave that out");
+    return STATUS_OK;
 }
 
 static Status parse_drop_constraint(Parser *parser, AlterTable *alter)
@@ -312,6 +362,7 @@ Status parse_alter_table(Parser *parser, Statement *out)
         {"CHANGE", parse_alter_column},
         {"ADD CONSTRAINT", parse_add_constraint},
         {"DROP CONSTRAINT", parse_drop_constraint},
+        {"DROP FEATURE", parse_drop_feature},
     };
     TRY(parse_table_name(parser, &out->table));
     if (parser_accept(parser, "REPLACE PARTITIONED BY"))
@@ -322,7 +373,7 @@ Status parse_alter_table(Parser *parser, Statement *out)
     return PARSE_FAIL(
         parser,
         "expected CLUSTER BY, REPLACE PARTITIONED BY, SET or UNSET TBLPROPERTIES, ADD COLUMNS, RENAME, ALTER or DROP "
-        "COLUMN, or ADD or DROP CONSTRAINT");
+        "COLUMN, ADD or DROP CONSTRAINT, or DROP FEATURE");
 }
 
 Status parse_convert(Parser *parser, Statement *out)

@@ -23,9 +23,14 @@ static Status parse_drop(Parser *parser, Statement *out)
     return STATUS_OK;
 }
 
-static Status parse_truncate(Parser *parser, Statement *out)
+static Status parse_lone_table(Parser *parser, Statement *out)
 {
     parser_accept(parser, "TABLE");
+    return parse_table_name(parser, &out->table);
+}
+
+static Status parse_show_create(Parser *parser, Statement *out)
+{
     return parse_table_name(parser, &out->table);
 }
 
@@ -36,6 +41,12 @@ static Status parse_show_properties(Parser *parser, Statement *out)
         return STATUS_OK;
     TRY(parse_option_key(parser, &out->key));
     return parser_expect(parser, ")");
+}
+
+static Status parse_show_partitions(Parser *parser, Statement *out)
+{
+    TRY(parse_table_name(parser, &out->table));
+    return parser_accept(parser, "PARTITION") ? parse_options(parser, &out->partition) : STATUS_OK;
 }
 
 static Status parse_pattern(Parser *parser, Statement *out)
@@ -162,16 +173,19 @@ static const struct {
     {"INSERT", STATEMENT_INSERT, parse_insert},
     {"MERGE", STATEMENT_MERGE, parse_merge},
     {"OPTIMIZE", STATEMENT_OPTIMIZE, parse_optimize},
+    {"REFRESH", STATEMENT_REFRESH, parse_lone_table},
     {"REORG", STATEMENT_REORG, parse_reorg},
     {"REPLACE TABLE", STATEMENT_CREATE_TABLE, parse_replace_table},
     {"RESET", STATEMENT_RESET, parse_reset},
     {"RESTORE", STATEMENT_RESTORE, parse_restore},
     {"SET", STATEMENT_SET, parse_set},
+    {"SHOW CREATE TABLE", STATEMENT_SHOW_CREATE, parse_show_create},
+    {"SHOW PARTITIONS", STATEMENT_SHOW_PARTITIONS, parse_show_partitions},
     {"SHOW TABLES", STATEMENT_SHOW_TABLES, parse_show_tables},
     {"SHOW SCHEMAS", STATEMENT_SHOW_SCHEMAS, parse_pattern},
     {"SHOW DATABASES", STATEMENT_SHOW_SCHEMAS, parse_pattern},
     {"SHOW TBLPROPERTIES", STATEMENT_SHOW_PROPERTIES, parse_show_properties},
-    {"TRUNCATE", STATEMENT_TRUNCATE, parse_truncate},
+    {"TRUNCATE", STATEMENT_TRUNCATE, parse_lone_table},
     {"UPDATE", STATEMENT_UPDATE, parse_update},
     {"USE SCHEMA", STATEMENT_USE, parse_schema_name},
     {"USE DATABASE", STATEMENT_USE, parse_schema_name},

@@ -19,7 +19,12 @@ typedef struct {
     PathList cluster_by;
     const char *location, *comment;
     OptionList properties, options;
+    StringMap constraints; /* by name, as SQL */
     const Query *query;
+    /* With LIKE or SHALLOW CLONE there are no columns, layout or query. Only a clone has `as_of`. */
+    bool is_like, is_clone;
+    TableName source;
+    AsOf as_of;
 } CreateTable;
 
 typedef struct {
@@ -101,6 +106,9 @@ typedef enum {
     STATEMENT_DESCRIBE,        /* table, describe */
     STATEMENT_DESCRIBE_QUERY,  /* query */
     STATEMENT_SHOW_PROPERTIES, /* table, key */
+    STATEMENT_SHOW_PARTITIONS, /* table, partition */
+    STATEMENT_SHOW_CREATE,     /* table */
+    STATEMENT_REFRESH,         /* table */
     STATEMENT_CONVERT,         /* table, convert */
     STATEMENT_SHOW_TABLES,     /* table.schema, pattern */
     STATEMENT_SHOW_SCHEMAS,    /* pattern */
@@ -128,7 +136,11 @@ typedef struct {
         Vacuum vacuum;
         Maintain maintain;
         const char *queries;
-        AsOf restore;
+        struct {
+            AsOf as_of;
+            bool dry_run;
+        } restore;
+        OptionList partition;
         Describe describe;
         CreateView create_view;
         struct {

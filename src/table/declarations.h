@@ -34,7 +34,9 @@ typedef enum {
     ALTER_COLUMN_COMMENT,   /* paths (one), comment */
     ALTER_COLUMN_TYPE,      /* paths (one), type */
     ALTER_COLUMN_DEFAULT,   /* paths (one), check_text; NULL to drop it */
-    ALTER_ADD_CONSTRAINT,   /* name, check, check_text */
+    ALTER_COLUMN_POSITION,  /* paths (one), name: the column that it is to follow, or NULL for FIRST */
+    ALTER_DROP_FEATURE,     /* name */
+    ALTER_ADD_CONSTRAINT,   /* name, check_text */
     ALTER_DROP_CONSTRAINT,  /* name, if_exists */
 } AlterKind;
 
@@ -47,7 +49,6 @@ typedef struct {
     ColumnDefinitionList columns;
     const char *name, *comment;
     const Type *type;
-    const Expr *check;
     const char *check_text; /* as written */
 } AlterTable;
 

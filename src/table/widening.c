@@ -8,8 +8,6 @@
 #include "table/filler.h"
 #include "table/row_rules.h"
 
-#define TYPE_CHANGES_KEY "delta.typeChanges"
-
 /* Iceberg knows only the changes within a kind that keep the scale. */
 static bool widens(const Type *from, const Type *to, bool for_iceberg)
 {

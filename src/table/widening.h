@@ -3,6 +3,8 @@
 
 #include "delta/snapshot.h"
 
+#define TYPE_CHANGES_KEY "delta.typeChanges"
+
 /* Changes the field's type and records the change in its metadata. Refuses what the feature typeWidening doesn't allow.
  */
 MUST_CHECK Status field_widen(Field *field, const Type *type, const Snapshot *table, Arena *arena, Error *error);

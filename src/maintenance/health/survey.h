@@ -1,8 +1,8 @@
 /* The figures of a table's health. Of the data files, only a sample of footers is read. Nothing is written. */
 #pragma once
 
+#include "delta/engines.h"
 #include "layout/spread.h"
-#include "maintenance/health/engines.h"
 #include "maintenance/health/footers.h"
 #include "optimize/optimize.h"
 
