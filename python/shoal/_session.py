@@ -107,6 +107,7 @@ def write(
     *,
     cluster_by: _sql.Columns | None = None,
     partition_by: _sql.Columns | None = None,
+    upgrade_protocol: bool = True,
     options: Mapping[str, _sql.Setting] | None = None,
     session: Session | None = None,
     storage_options: StorageOptions | None = None,
@@ -118,6 +119,11 @@ def write(
 
     `mode` says what happens if it exists: append, overwrite, error or ignore. `options` are writer options, and for a
     new table properties under `delta.` or `shoal.`.
+
+    `cluster_by` gives a new table Spark's clustering feature, after which delta-rs and Polars can't write to it. With
+    `upgrade_protocol=False` the keys are portable instead, and the table may be partitioned too.
     """
     writer = Writer(session_for(session, storage_options), data).mode(mode).options(**options or {})
+    if cluster_by and not upgrade_protocol:
+        writer.option("shoal.clustering.portable", True)
     writer.partitionBy(partition_by or ()).clusterBy(cluster_by or ()).save(path)

@@ -178,10 +178,15 @@ static Status put_layout(const TableScript *script)
         put_name(script->sql, schema->logical->fields[schema->partition_columns[i]].name);
     }
     buffer_append_string(script->sql, schema->partition_count ? ")" : "");
-    StringList keys;
-    TRY(definition_key_names(&keys, script->table, script->arena, script->error));
-    for (size_t i = 0; i < keys.count; i++)
-        buffer_printf(script->sql, "%s%s", i ? ", " : "\nCLUSTER BY (", keys.items[i]);
+    NamePathList keys;
+    TRY(definition_keys(&keys, script->table, script->arena, script->error));
+    for (size_t i = 0; i < keys.count; i++) {
+        buffer_append_string(script->sql, i ? ", " : "\nCLUSTER BY (");
+        for (size_t level = 0; level < keys.items[i].count; level++) {
+            buffer_append_string(script->sql, level ? "." : "");
+            put_name(script->sql, keys.items[i].items[level]);
+        }
+    }
     buffer_append_string(script->sql, keys.count ? ")" : "");
     return STATUS_OK;
 }

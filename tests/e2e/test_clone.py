@@ -3,6 +3,7 @@
 import json
 from urllib.parse import unquote
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -19,6 +20,7 @@ from harness import (
     protocol,
     read_deltalake,
 )
+from harness.bucket import Bucket
 from harness.log import columns, set_foreign
 
 ROWS = "SELECT id, element_at(array('a b', '5%20+é', 'x/y=:?#'), int(id % 3) + 1) AS p FROM range({}, {})"
@@ -45,7 +47,7 @@ def test_a_clone_lists_its_sources_files_whatever_their_names(shoal):
     assert {unquote(add["path"]) for add in live_files(clone)} == {
         f"file:{file_path(source, add)}" for add in live_files(source)
     }
-    assert_table_holds(clone, read_deltalake(source))
+    assert_table_holds(clone, shoal.arrow(ROWS.format(0, 30)))
     assert metadata(clone)["configuration"] == {"team": "b", "more": "1"}
     assert metadata(clone)["id"] != metadata(source)["id"]
     assert (commit_info(clone)["operation"], commit_info(clone)["operationParameters"]["sourceVersion"]) == ("CLONE", 0)
@@ -127,6 +129,7 @@ def test_replacing_with_a_clone_commits_the_difference(shoal):
     assert shoal.row("CREATE OR REPLACE TABLE c SHALLOW CLONE t")["num_removed_files"] == 2
     assert (latest_version(clone), len(actions(clone, "add")), metadata(clone)["id"]) == (3, 2, identity)
     assert_table_holds(clone, pa.table({"id": range(6)}))
+    assert sorted(pl.read_delta(str(clone))["id"]) == list(range(6))
     assert ids(shoal, "c VERSION AS OF 2") == [0, 1, 2, 4, 9]
 
 
@@ -174,3 +177,18 @@ def test_a_source_with_an_unknown_writer_feature_is_refused(shoal):
     shoal.sql("CREATE TABLE t AS SELECT id FROM range(3)")
     set_foreign(shoal.path("t"), writer_features=["novel"])
     shoal.fails("CREATE TABLE c SHALLOW CLONE t", "novel")
+
+
+def test_a_clone_in_a_bucket_leaves_its_sources_objects_alone(shoal):
+    source, clone = "delta.`gs://bucket/a b%41/t`", "delta.`gs://bucket/a b%41/t2`"
+    with Bucket() as bucket:
+        shoal.conf |= {f"shoal.storage.{key}": value for key, value in bucket.options.items()}
+        shoal.sql(f"""CREATE TABLE {source} PARTITIONED BY (p) TBLPROPERTIES ({FORGETFUL}, {VECTORS})
+            AS {ROWS.format(0, 9)}; DELETE FROM {source} WHERE id = 1; CREATE TABLE near (a INT)""")
+        before = dict(bucket.objects)
+        shoal.sql(f"CREATE TABLE {clone} SHALLOW CLONE {source}; DELETE FROM {clone} WHERE id = 2")
+        assert ids(shoal, clone) == [0, *range(3, 9)]
+        shoal.sql(f"TRUNCATE {clone}; VACUUM {clone} LITE; VACUUM {clone}")
+        assert before.items() <= bucket.objects.items()
+        shoal.fails(f"CREATE TABLE c SHALLOW CLONE {source}", "both be on a disk")
+        shoal.fails("CREATE TABLE delta.`gs://bucket/c` SHALLOW CLONE near", "both be on a disk")

@@ -219,6 +219,22 @@ def test_a_tables_methods(table, path, tmp_path):
     assert (tmp_path / "out.csv").read_text().split() == ["id", "-5"]
 
 
+@pytest.mark.parametrize("partition_by", [None, "name"])
+def test_write_without_upgrading_the_protocol_gives_portable_keys(path, caplog, partition_by):
+    for _ in range(2):
+        shoal.write(path, ROWS, "append", cluster_by="id", partition_by=partition_by, upgrade_protocol=False)
+    detail = shoal.Table(path).detail()
+    assert (detail["clusteringColumns"], detail["minWriterVersion"], caplog.text) == (["id"], 2, "")
+    write_deltalake(path, ROWS, mode="append")
+    assert_table_holds(path, pa.concat_tables([ROWS] * 3))
+
+
+def test_write_with_keys_says_that_it_shuts_out_delta_rs(path, caplog):
+    shoal.write(path, ROWS, cluster_by="id")
+    assert "clustering" in shoal.Table(path).detail()["tableFeatures"]
+    assert "delta-rs and Polars can't write" in caplog.text
+
+
 def test_write_modes_and_options(path):
     def write(ids, mode, **options):
         shoal.write(

@@ -28,6 +28,8 @@ FEATURES = table(
 )
 FILTERED = table(properties=", 'shoal.bloomFilter.columns' = 'id, v'")
 MANIFESTS = table("PARTITIONED BY (p)", ", delta.compatibility.symlinkFormatManifest.enabled = true")
+SOURCE = f"""CREATE TABLE other CLUSTER BY (id) TBLPROPERTIES (delta.enableDeletionVectors = true)
+    AS {ROWS.format(0, 50)}; DELETE FROM other WHERE id = 7"""
 WIDENING = """CREATE TABLE t (a ARRAY<INT>, code CHAR(3)) TBLPROPERTIES (delta.enableTypeWidening = true);
     INSERT INTO t VALUES (array(1), 'US')"""
 LARGE = """CREATE TABLE t AS SELECT -id AS id, array(repeat(md5(string(id)), 70)) AS a FROM range(4000);
@@ -38,6 +40,9 @@ STATEMENTS = {
     "create": ("CREATE TABLE other (a INT)", "CREATE TABLE t (a INT NOT NULL, b STRING) CLUSTER BY (a)"),
     "create_as": ("CREATE TABLE other (a INT)", f"CREATE TABLE t PARTITIONED BY (p) AS {ROWS.format(0, 100)}"),
     "replace": (PLAIN, "CREATE OR REPLACE TABLE t AS SELECT v, count(*) AS n FROM t GROUP BY v"),
+    "clone": (SOURCE, "CREATE TABLE t SHALLOW CLONE other VERSION AS OF 1"),
+    "clone_over": (f"{SOURCE}; {PLAIN}", "CREATE OR REPLACE TABLE t SHALLOW CLONE other"),
+    "like": (SOURCE, "CREATE TABLE t LIKE other"),
     "insert": (PARTITIONED, f"INSERT INTO t {ROWS.format(600, 700)}"),
     "insert_csv": ("CREATE TABLE t (a INT, b STRING)", "INSERT INTO t SELECT * FROM csv.`rows.csv`"),
     "insert_json": ("CREATE TABLE t (a INT, b STRING)", "INSERT INTO t SELECT * FROM json.`rows.json`"),
@@ -60,6 +65,10 @@ STATEMENTS = {
     "maintain": (PLAIN, "MAINTAIN 'warehouse' VACUUM"),
     "restore": (FEATURES, "RESTORE TABLE t TO VERSION AS OF 0"),
     "add_column": (FEATURES, "ALTER TABLE t ADD COLUMN (extra DATE COMMENT 'new')"),
+    "move_column": (FEATURES, "ALTER TABLE t ALTER COLUMN v FIRST"),
+    "drop_feature": (f"{CLUSTERED}; OPTIMIZE t", "ALTER TABLE t DROP FEATURE clustering"),
+    "show_create": (FEATURES, "SHOW CREATE TABLE t"),
+    "show_partitions": (PARTITIONED, "SHOW PARTITIONS t"),
     "constraint": (PLAIN, "ALTER TABLE t ADD CONSTRAINT positive CHECK (id >= 0)"),
     "convert": ("CREATE TABLE other (a INT)", "CONVERT TO DELTA parquet.`warehouse/dbo/t`"),
     "drop": (PLAIN, "DROP TABLE t"),
@@ -82,6 +91,8 @@ RIVALS = {
 PROBE = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t; CHECK TABLE t"
 # VACUUM commits twice, and neither commit changes the table.
 PROBES = dict.fromkeys(["vacuum", "vacuum_lite", "maintain"], PROBE.removesuffix("; CHECK TABLE t"))
+# Its second commit only takes away domainMetadata, and may be left for later.
+PROBES["drop_feature"] = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t (shoal.clustering.columns)"
 PROBES["spill"] = "SELECT sum(xxhash64(id, a) % 1000003) FROM t; CHECK TABLE t"
 
 
