@@ -156,6 +156,28 @@ void result_end(ResultBuilder *builder)
     add(builder, true, (Value){0});
 }
 
+static void column_truncate(ResultColumn *column, size_t count)
+{
+    column->values.count = count;
+    column->next_child = 0;
+    if (column->type->id != TYPE_STRUCT && column->type->field_count && count)
+        count = (size_t)column->values.items[count - 1].integer;
+    for (size_t i = 0; i < column->type->field_count; i++)
+        column_truncate(&column->children[i], count);
+}
+
+void result_drop_partial_row(ResultBuilder *builder)
+{
+    ResultColumn *root = &builder->root;
+    if (builder->status)
+        return;
+    size_t count = root->children[root->type->field_count - 1].values.count;
+    for (size_t i = 0; i < root->type->field_count; i++)
+        column_truncate(&root->children[i], count);
+    root->next_child = 0;
+    builder->open = root;
+}
+
 static Status column_finish(Vector *out, const ResultColumn *column, Arena *arena, Error *error)
 {
     TRY(vector_init_nullable(out, column->type, column->values.count, arena, error));

@@ -36,6 +36,8 @@ void result_strings(ResultBuilder *builder, const char *const *values, size_t co
 /* Around the values of a struct, an array or a map. */
 void result_begin(ResultBuilder *builder);
 void result_end(ResultBuilder *builder);
+/* Takes back the values of a row that was begun but not completed. */
+void result_drop_partial_row(ResultBuilder *builder);
 
 MUST_CHECK Status result_finish(ResultBuilder *builder, Source **out, Error *error);
 /* The same as a batch. */

@@ -257,6 +257,20 @@ static Status bind_interval(const BoundExpr **out, const Expr *expr, Binder *bin
     return node_finish(out, node, binder);
 }
 
+static Status bind_input_file(const BoundExpr **out, Binder *binder)
+{
+    const Expr *column;
+    TRY(expr_column(&column, NULL, INPUT_FILE_COLUMN, binder->arena, binder->error));
+    size_t count = resolve(binder->scope, &column->path).match_count;
+    if (count > 1)
+        return REJECT(binder, "MULTI_SOURCES_UNSUPPORTED_FOR_EXPRESSION",
+                      "the query reads several tables; say which, as in t._metadata.file_path");
+    if (!count)
+        return REJECT(binder, "UNRESOLVED_COLUMN",
+                      "this works only in a SELECT whose own FROM names a table or files; move it into that one");
+    return bind_column(out, column, binder);
+}
+
 static Status bind_node(const BoundExpr **out, const Expr *expr, Binder *binder)
 {
     switch (expr->kind) {
@@ -273,6 +287,8 @@ static Status bind_node(const BoundExpr **out, const Expr *expr, Binder *binder)
         return bind_parameter(out, expr->name, binder);
     case EXPR_OPERATOR:
     case EXPR_CALL:
+        if (expr_is_input_file(expr))
+            return bind_input_file(out, binder);
         return bind_application(out, expr->name, expr, binder);
     case EXPR_CASE:
         return bind_application(out, "case", expr, binder);

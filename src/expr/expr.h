@@ -32,7 +32,16 @@ typedef struct {
     const char *qualifier; /* the t of t.x; NULL for none. schema.t.x matches it too */
     const Type *schema;
     bool needs_qualifier; /* its columns are no part of a plain *, and a bare name doesn't find them */
+    bool is_hidden;       /* its columns are no part of any * */
 } ScopeTable;
+
+/* The hidden column that input_file_name() reads. */
+#define INPUT_FILE_COLUMN "input_file_name()"
+
+static inline bool expr_is_input_file(const Expr *expr)
+{
+    return expr->kind == EXPR_CALL && !expr->arg_count && !strcmp(expr->name, "input_file_name");
+}
 
 /* The names that an expression can use. The batch that it is evaluated on has the tables' columns end to end. */
 typedef struct {

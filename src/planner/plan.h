@@ -93,6 +93,15 @@ MUST_CHECK Status planner_count(int64_t *out, Planner *planner, const Expr *expr
 
 MUST_CHECK Status plan_stream(const Plan **out, Entry *entry, Planner *planner, Error *error);
 
+/* scans.c */
+
+MUST_CHECK Status plan_table(const Plan **out, const Relation *relation, Planner *planner, Error *error);
+MUST_CHECK Status plan_files(const Plan **out, const Relation *relation, Planner *planner, Error *error);
+/* Whether a SELECT, which has a FROM, may use _metadata or input_file_name(). */
+bool select_names_file(const Query *query);
+/* If *plan reads files, gives it those two after its own columns, and names them in *added. Otherwise that is NULL. */
+MUST_CHECK Status plan_add_file_columns(const Plan **plan, const Type **added, Planner *planner, Error *error);
+
 /* from.c */
 
 MUST_CHECK Status plan_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error);

@@ -7,6 +7,7 @@
 #include "delta/snapshot.h"
 #include "expr/expr.h"
 #include "planner/catalog.h"
+#include "scan/parquet_dataset.h"
 #include "table/context.h"
 
 /* The error class for a bound stream that has been read, and whose rows were not kept. */
@@ -35,6 +36,15 @@ typedef struct {
     int64_t file_count, scanned_file_count, size_bytes, scanned_bytes;
 } ScanReport;
 
+/* For COPY INTO: `relation` stands for these files, and not for all that its path names. The rest is as in TextScan. */
+typedef struct {
+    const Relation *relation;
+    FoundFileList files;
+    const Type *target;
+    bool extends_target;
+    atomic_int_least64_t *rejected_count;
+} FileLoad;
+
 typedef struct {
     /* The session provides these. */
     const Context *context;
@@ -52,6 +62,7 @@ typedef struct {
     const Type *target_columns;  /* that the rows are meant for, in their order. CSV and JSON are read as these types */
     const Snapshot *overwritten; /* the table whose rows they will replace */
     const char *new_view;        /* the view that is being defined, and so may not be used */
+    const FileLoad *load;
 
     /* What the queries and subqueries so far read. */
     LIST_OF(const Snapshot *) tables_read;
@@ -63,6 +74,7 @@ typedef struct {
 
     /* Where in the query the planner is. */
     const WithScope *with;
+    bool names_files; /* the SELECT whose FROM is being planned may use _metadata or input_file_name() */
     const OuterScope *outer_scope;
     size_t query_depth, query_count, join_count, subquery_depth;
 } Planner;

@@ -63,7 +63,7 @@ static Status arrange(Arrangement *self, ScopeTable owner, const char *name, con
     TRY(projection_add(&self->projection, name, value, self->planner, error));
     Type *run;
     ALLOC(run, 1, arena, error);
-    bool goes_on = last && last->qualifier == owner.qualifier && last->needs_qualifier == owner.needs_qualifier;
+    bool goes_on = last && last->qualifier == owner.qualifier && last->needs_qualifier == owner.needs_qualifier && last->is_hidden == owner.is_hidden;
     run->id = TYPE_STRUCT;
     run->field_count = 1 + (goes_on ? last->schema->field_count : 0);
     run->fields = self->projection.fields.items + self->projection.fields.count - run->field_count;
@@ -79,6 +79,11 @@ static ScopeTable owner_of(const Scope *scope, size_t column)
     for (; column >= table->schema->field_count; table++)
         column -= table->schema->field_count;
     return *table;
+}
+
+static bool is_shown(ScopeTable table)
+{
+    return !table.needs_qualifier && !table.is_hidden;
 }
 
 /* `first` is the place of the side's first column in the joined rows. */
@@ -197,7 +202,7 @@ static Status list_common_names(StringList *out, const JoinedSide sides[2], Plan
     const Type *schema = sides[0].plan->schema;
     for (size_t i = 0, ignored; i < schema->field_count; i++) {
         const char *name = schema->fields[i].name;
-        if (!owner_of(&sides[0].scope, i).needs_qualifier &&
+        if (is_shown(owner_of(&sides[0].scope, i)) &&
             scope_find_column(&ignored, &sides[1].scope, &(StringList){.items = &name, .count = 1}))
             PUSH(*out, planner->arena, error, name);
     }
@@ -232,9 +237,12 @@ Status plan_from(const Plan **out, Scope *scope, const Relation *from, Planner *
         return plan_join_clause(out, scope, &from->join, planner, error);
     TRY(plan_relation(out, from, planner, error));
     *scope = (Scope){.env = planner->env};
-    return scope_add(scope,
-                     (ScopeTable){.qualifier = from->alias ? from->alias : from->table.name, .schema = (*out)->schema},
-                     planner, error);
+    ScopeTable table = {.qualifier = from->alias ? from->alias : from->table.name, .schema = (*out)->schema};
+    ScopeTable hidden = {.qualifier = table.qualifier, .is_hidden = true};
+    TRY(scope_add(scope, table, planner, error));
+    if (planner->names_files)
+        TRY(plan_add_file_columns(out, &hidden.schema, planner, error));
+    return hidden.schema ? scope_add(scope, hidden, planner, error) : STATUS_OK;
 }
 
 Status plan_joined_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error)
@@ -245,7 +253,7 @@ Status plan_joined_relation(const Plan **out, const Relation *relation, Planner 
     for (size_t i = 0; i < (*out)->schema->field_count; i++) {
         const Field *field = &(*out)->schema->fields[i];
         const BoundExpr *column;
-        if (owner_of(&scope, i).needs_qualifier)
+        if (!is_shown(owner_of(&scope, i)))
             continue;
         TRY(bound_column(&column, i, field->type, planner->arena, error));
         TRY(projection_add(&shown, field->name, column, planner, error));

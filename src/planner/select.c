@@ -15,8 +15,13 @@ typedef struct {
 static Status add_input(SelectPlanner *self, Error *error)
 {
     Planner *planner = self->planner;
-    if (self->query->select.from)
-        return plan_from(&self->plan, &self->scope, self->query->select.from, planner, error);
+    if (self->query->select.from) {
+        bool outer_names_files = planner->names_files;
+        planner->names_files = select_names_file(self->query);
+        Status status = plan_from(&self->plan, &self->scope, self->query->select.from, planner, error);
+        planner->names_files = outer_names_files;
+        return status;
+    }
     Source *source;
     Vector *row;
     ALLOC(row, 1, planner->arena, error);

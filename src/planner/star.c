@@ -3,6 +3,8 @@
 
 static bool is_spread(const ScopeTable *table, const StringList *path)
 {
+    if (table->is_hidden)
+        return false;
     if (!path->count)
         return !table->needs_qualifier;
     /* In x.t.*, t is a field if there is a column x. */

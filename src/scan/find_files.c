@@ -145,7 +145,28 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const FoundFile *)a)->path, ((const FoundFile *)b)->path);
 }
 
-Status find_source_files(FoundFileList *out, Store *store, const char *location, Arena *arena, Error *error)
+static void sort_files(FoundFileList *files)
+{
+    if (files->count)
+        qsort(files->items, files->count, sizeof *files->items, by_path);
+}
+
+/* A pattern must not bring back what a reading of the whole folder would leave out. */
+static Status add_current_matches(const FileSearch *search, const char *folder, const char *pattern)
+{
+    FoundFileList current, *files = search->files;
+    size_t kept_count = 0;
+    TRY(find_any_source_files(&current, search->store, folder, NULL, search->arena, search->error));
+    TRY(add_matches(search, (SearchedFolder){.path = folder}, pattern));
+    for (size_t i = 0; current.count && i < files->count; i++)
+        if (bsearch(&files->items[i], current.items, current.count, sizeof *current.items, by_path))
+            files->items[kept_count++] = files->items[i];
+    files->count = kept_count;
+    return STATUS_OK;
+}
+
+Status find_any_source_files(FoundFileList *out, Store *store, const char *location, const char *pattern, Arena *arena,
+                             Error *error)
 {
     const char *path;
     StoreEntry entry;
@@ -153,16 +174,28 @@ Status find_source_files(FoundFileList *out, Store *store, const char *location,
     TRY(path_locate(&path, location, arena, error));
     FileSearch search = {.store = store, .files = out, .arena = arena, .error = error};
     Status status = store->stat(store, path, &entry, error);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && pattern)
+        TRY(add_current_matches(&search, path, pattern));
+    else if (status == STATUS_OK)
         TRY(add_all(&search, (SearchedFolder){.path = path}, &entry));
     else if (status != STATUS_NOT_FOUND)
         return status;
+    else if (strpbrk(path, GLOB_CHARACTERS) && pattern)
+        return FAIL(error, STATUS_INVALID, "%s is a glob already, so it takes no PATTERN; keep one", path);
     else if (strpbrk(path, GLOB_CHARACTERS))
         TRY(add_glob(&search, path));
-    if (status == STATUS_OK && entry.is_folder)
+    if (status == STATUS_OK && entry.is_folder && !pattern)
         TRY(keep_current_files(out, store, path, arena, error));
+    sort_files(out);
+    return STATUS_OK;
+}
+
+Status find_source_files(FoundFileList *out, Store *store, const char *location, Arena *arena, Error *error)
+{
+    const char *path;
+    TRY(path_locate(&path, location, arena, error));
+    TRY(find_any_source_files(out, store, path, NULL, arena, error));
     if (!out->count)
         return FAIL_CLASS(error, STATUS_NOT_FOUND, "PATH_NOT_FOUND", "there are no files at %s; check the path", path);
-    qsort(out->items, out->count, sizeof *out->items, by_path);
     return STATUS_OK;
 }

@@ -20,13 +20,14 @@ typedef LIST_OF(FoundFile) FoundFileList;
  * when that leaves none.
  */
 MUST_CHECK Status find_source_files(FoundFileList *out, Store *store, const char *location, Arena *arena, Error *error);
+/* The same, where none is no error. With a `pattern`, `location` is a folder as it is spelled, and that is the glob. */
+MUST_CHECK Status find_any_source_files(FoundFileList *out, Store *store, const char *location, const char *pattern,
+                                        Arena *arena, Error *error);
 
 typedef struct {
     Store *store;
     FoundFileList files;
-    /* The files' fields merged by name, all nullable and without ids; then the partition columns, each the first of
-     * int, long, double, date and string that spells all its values.
-     */
+    /* The files' fields merged by name, all nullable and without ids; then those of folder_columns.h. */
     const Type *schema;
     size_t partition_count;
     int64_t size_bytes;
@@ -37,6 +38,10 @@ typedef struct {
  */
 MUST_CHECK Status parquet_dataset_open(ParquetDataset *out, const char *location, const Context *context, Arena *arena,
                                        Error *error);
+/* The same for files that have been found. `target` is as in folder_columns. */
+MUST_CHECK Status parquet_dataset_of(ParquetDataset *out, FoundFileList files, const Type *target,
+                                     const Context *context, Arena *arena, Error *error);
+MUST_CHECK Status refuse_delta_folder(const char *location, const Context *context, Arena *arena, Error *error);
 /* One split for each file, as scan_files gives. The spec's columns and predicate go by dataset->schema. */
 MUST_CHECK Status parquet_dataset_scan(Source **out, const ParquetDataset *dataset, ScanSpec spec,
                                        const Context *context, Arena *arena, Error *error);

@@ -89,6 +89,10 @@ struct Store {
      * Where there may be shortcuts but there is no telling, it is STATUS_UNSUPPORTED.
      */
     Status (*is_shortcut)(Store *store, const char *folder, bool *out, Error *error);
+    /* A URI that is the same for every spelling of a file's path, and through any link to it. It makes no request.
+     * Tables store these, so their form must not change.
+     */
+    Status (*identify)(Store *store, const char *path, const char **out, Arena *arena, Error *error);
 };
 
 static inline const StoreTraits *store_traits(Store *store, const char *path)

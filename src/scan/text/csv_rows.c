@@ -1,23 +1,18 @@
 #include "scan/text/csv_rows.h"
 
 #include <csv.h>
-#include <inttypes.h>
 
 #include "scan/text/values.h"
 
 #define TITLE_REMEDY "If a title comes before the header, pass over its lines with skipRows"
 
 struct CsvRows {
-    Lines *lines;
     const TextOptions *options;
     struct csv_parser parser;
-    char separator;
-    StringList names;
-    CsvRow first; /* without a header: read, and not yet given */
+    Buffer *doubled;
     /* The row being read */
     CsvRow *row;
     Arena *arena;
-    bool is_whole;
     Status status;
     Error *error;
 };
@@ -46,56 +41,41 @@ static void on_cell(void *data, size_t size, void *context)
         rows->status = keep_cell(rows, (Text){data, size});
 }
 
-static void on_row(int ending, void *context)
+/* libcsv knows only the doubled quote, so escapes are spelled that way for it. */
+static Status undo_escapes(Text *record, CsvRows *rows, Error *error)
 {
-    (void)ending;
-    ((CsvRows *)context)->is_whole = true;
-}
-
-/* The mark that the line has most of, outside quotes. Cells are trimmed only if a space follows each mark. */
-static void choose_separator(CsvRows *rows, Text line)
-{
-    size_t counts[256] = {0}, padded[256] = {0};
+    const TextOptions *options = rows->options;
+    if (!options->escape || !memchr(record->data, options->escape, record->size))
+        return STATUS_OK;
     bool is_quoted = false;
-    for (size_t i = 0; i < line.size; i++) {
-        is_quoted ^= line.data[i] == '"';
-        counts[(uint8_t)line.data[i]] += !is_quoted;
-        padded[(uint8_t)line.data[i]] += !is_quoted && i + 1 < line.size && line.data[i + 1] == ' ';
+    rows->doubled->size = 0;
+    for (size_t i = 0; i < record->size; i++) {
+        if (!is_quoted || !csv_is_escape(options, (Text){record->data + i, record->size - i}))
+            is_quoted ^= record->data[i] == options->quote;
+        else if (record->data[++i] == options->quote)
+            buffer_append_byte(rows->doubled, options->quote);
+        buffer_append_byte(rows->doubled, record->data[i]);
     }
-    uint8_t mark = rows->separator ? (uint8_t)rows->separator : ',';
-    for (const char *other = ";\t|"; !rows->separator && *other; other++)
-        mark = counts[(uint8_t)*other] > counts[mark] ? (uint8_t)*other : mark;
-    csv_set_delim(&rows->parser, mark);
-    csv_set_space_func(&rows->parser, counts[mark] && padded[mark] == counts[mark] ? NULL : is_never_space);
+    *record = buffer_view(rows->doubled);
+    return buffer_check(rows->doubled, error);
 }
 
-/* Until the first row has been read, each line may tell the separator. */
-static Status read_row(CsvRows *rows, CsvRow *out, Arena *arena, Error *error)
+static Status split_cells(CsvRow *out, CsvRows *rows, CsvDialect dialect, Text record, Arena *arena, Error *error)
 {
-    int64_t first_line = lines_number(rows->lines) + 1;
-    *out = (CsvRow){0};
-    rows->row = out, rows->arena = arena, rows->error = error, rows->is_whole = false;
-    for (size_t size_bytes = 0; !rows->is_whole && !rows->status;) {
-        Text line;
-        TRY(lines_next(rows->lines, &line, error));
-        if (!rows->names.count && !size_bytes && text_starts_with(line, "sep=") && line.size <= 7 && line.size > 5) {
-            rows->separator = line.data[4];
-            continue;
-        }
-        if (!rows->names.count && !size_bytes)
-            choose_separator(rows, line);
-        if ((!line.size && csv_fini(&rows->parser, on_cell, on_row, rows)) ||
-            (size_bytes += line.size) > MAX_RECORD_BYTES)
-            return FAIL(error, STATUS_INVALID, "a quote that opens on line %" PRId64 " never closes", first_line);
-        if (!line.size)
-            break;
-        if (csv_parse(&rows->parser, line.data, line.size, on_cell, on_row, rows) != line.size)
-            return FAIL(error, STATUS_INVALID,
-                        "cell %zu has a stray quote. Put the cell in quotes and double those in it, or check sep",
-                        out->count + 1);
-        size_bytes = out->count || text_trim(line).size || size_bytes > line.size ? size_bytes : 0;
-    }
-    return rows->status;
+    rows->row = out, rows->arena = arena, rows->error = error;
+    TRY(undo_escapes(&record, rows, error));
+    csv_set_delim(&rows->parser, (uint8_t)dialect.separator);
+    csv_set_space_func(&rows->parser, dialect.is_padded ? NULL : is_never_space);
+    bool is_sound = csv_parse(&rows->parser, record.data, record.size, on_cell, NULL, rows) == record.size;
+    bool is_short_of_memory = !is_sound && csv_error(&rows->parser) != CSV_EPARSE;
+    (void)csv_fini(&rows->parser, is_sound ? on_cell : NULL, NULL, rows);
+    TRY(rows->status);
+    NEED(!is_short_of_memory, arena, error);
+    return is_sound ? STATUS_OK
+                    : FAIL(error, STATUS_INVALID,
+                           "cell %zu has a stray quote. Put the cell in quotes and double those in it, or check the "
+                           "options sep, quote and escape",
+                           out->count + 1);
 }
 
 static size_t filled_count(const CsvRow *row)
@@ -104,14 +84,6 @@ static size_t filled_count(const CsvRow *row)
     while (count && !text_trim(row->items[count - 1]).size)
         count--;
     return count;
-}
-
-static Status read_filled_row(CsvRows *rows, CsvRow *out, Arena *arena, Error *error)
-{
-    do
-        TRY(read_row(rows, out, arena, error));
-    while (out->count && !filled_count(out));
-    return STATUS_OK;
 }
 
 static Status add_name(StringList *names, const CsvRows *rows, Text cell, Arena *arena, Error *error)
@@ -138,52 +110,58 @@ static void free_parser(void *parser)
     csv_free(parser);
 }
 
-Status csv_rows_open(CsvRows **out, StringList *names, Lines *lines, const TextOptions *options, Arena *arena,
-                     Error *error)
+Status csv_rows_new(CsvRows **out, const TextOptions *options, Arena *arena, Error *error)
+{
+    CsvRows *rows = NULL;
+    ALLOC(rows, 1, arena, error);
+    rows->options = options;
+    (void)csv_init(&rows->parser, CSV_STRICT | CSV_EMPTY_IS_NULL);
+    csv_set_blk_size(&rows->parser, 1 << 16);
+    csv_set_quote(&rows->parser, (uint8_t)options->quote);
+    TRY(arena_defer(arena, free_parser, &rows->parser, error));
+    *out = rows;
+    return buffer_in(&rows->doubled, arena, error);
+}
+
+Status csv_read_header(CsvHeader *out, TextRecord *first, CsvRows *rows, TextRecords *records, Arena *arena,
+                       Error *error)
 {
     enum { MOST_COLUMNS = 10000 };
-    CsvRows *rows = NULL;
-    CsvRow first;
-    ALLOC(rows, 1, arena, error);
-    *rows = (CsvRows){.lines = lines, .options = options, .separator = options->separator};
-    (void)csv_init(&rows->parser, CSV_STRICT | CSV_STRICT_FINI | CSV_EMPTY_IS_NULL);
-    csv_set_blk_size(&rows->parser, 1 << 16);
-    TRY(arena_defer(arena, free_parser, &rows->parser, error));
-    TRY(read_filled_row(rows, &first, arena, error));
-    if (first.count > MOST_COLUMNS)
+    CsvRow row = {0};
+    records->seeks_dialect = true;
+    do {
+        row.count = 0;
+        TRY(csv_record_next(records, first, error));
+        if (first->problem)
+            return FAIL(error, STATUS_INVALID, "%s", first->problem);
+        TRY(split_cells(&row, rows, records->dialect, first->text, arena, error));
+    } while (first->text.size && !filled_count(&row));
+    records->seeks_dialect = false;
+    if (row.count > MOST_COLUMNS)
         return FAIL(error, STATUS_UNSUPPORTED, "there are over %d columns", MOST_COLUMNS);
-    *names = (StringList){0};
-    for (size_t i = 0; i < (options->has_header ? filled_count(&first) : first.count); i++)
-        TRY(add_name(names, rows, first.items[i], arena, error));
-    rows->names = *names;
-    rows->first = options->has_header ? (CsvRow){0} : first;
-    *out = rows;
+    *out = (CsvHeader){.dialect = records->dialect};
+    for (size_t i = 0; i < (rows->options->has_header ? filled_count(&row) : row.count); i++)
+        TRY(add_name(&out->names, rows, row.items[i], arena, error));
     return STATUS_OK;
 }
 
-Status csv_rows_next(CsvRows *rows, CsvRow *out, Arena *arena, Error *error)
+Status csv_read_row(CsvRow *out, CsvRows *rows, const CsvHeader *header, Text record, Arena *arena, Error *error)
 {
-    const StringList *names = &rows->names;
-    *out = rows->first;
-    rows->first.count = 0;
-    if (!out->count)
-        TRY(read_filled_row(rows, out, arena, error));
-    if (!out->count)
+    const StringList *names = &header->names;
+    out->count = 0;
+    TRY(split_cells(out, rows, header->dialect, record, arena, error));
+    size_t count = out->count, filled = filled_count(out);
+    out->count = filled ? names->count : 0;
+    if (!filled)
         return STATUS_OK;
-    if (out->count < names->count || filled_count(out) > names->count)
+    if (count < names->count || filled > names->count)
         return FAIL(error, STATUS_INVALID,
-                    "the row has %zu cell(s), but the first has %zu. Check its quotes, and sep. " TITLE_REMEDY,
-                    out->count, names->count);
+                    "the row has %zu cell(s), but the first has %zu. Check its quotes, and sep. " TITLE_REMEDY, count,
+                    names->count);
     bool is_header = names->count > 1;
     for (size_t i = 0; i < names->count && is_header; i++)
         is_header = text_equal(text_trim(out->items[i]), text_of(names->items[i]));
-    out->count = names->count;
     return is_header ? FAIL(error, STATUS_INVALID,
                             "the header comes again; remove it, or read the parts as files of their own")
                      : STATUS_OK;
-}
-
-bool csv_rows_suggest_comma(const CsvRows *rows)
-{
-    return rows->parser.delim_char == ';';
 }

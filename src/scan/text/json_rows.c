@@ -1,6 +1,7 @@
 #include "scan/text/json_rows.h"
 
-#include "base/json_scan.h"
+#include <ctype.h>
+
 #include "column/value_text.h"
 #include "scan/text/values.h"
 
@@ -55,6 +56,29 @@ static Status add_items(const Adding *adding, const Type *type, Text items)
     return scan.failed ? fail_kind(adding, type, items) : STATUS_OK;
 }
 
+static bool is_bare_value(Text word)
+{
+    Value parsed;
+    return value_parse(&parsed, type_of(TYPE_DOUBLE), word, NULL) || cell_infer(word, &(TextOptions){0}) == TYPE_BOOLEAN;
+}
+
+/* An object or array that is kept as text loses the indentation that it had in the file. */
+static void drop_indentation(Text *json)
+{
+    char *text = (char *)json->data;
+    size_t size = 0;
+    bool is_quoted = false, is_escaped = false;
+    if (!strpbrk(text, "\r\n"))
+        return;
+    for (const char *at = text; *at; at++) {
+        is_quoted ^= *at == '"' && !is_escaped;
+        is_escaped = *at == '\\' && !is_escaped;
+        if (is_quoted || !isspace((uint8_t)*at))
+            text[size++] = *at;
+    }
+    json->size = size;
+}
+
 static Status add_value(const Adding *adding, const Type *type, bool is_nullable, Text value)
 {
     Value parsed = NULL_VALUE;
@@ -67,10 +91,11 @@ static Status add_value(const Adding *adding, const Type *type, bool is_nullable
     if (!json_scan_is_null(value)) {
         Text text;
         bool is_bare = !strchr("\"{[", *value.data);
-        if (is_bare && cell_infer(value, &(TextOptions){0}) != TYPE_BOOLEAN &&
-            !value_parse(&parsed, type_of(TYPE_DOUBLE), value, NULL))
+        if (is_bare && !is_bare_value(value))
             return fail_kind(adding, type, value);
         TRY(json_scan_text(&text, value, adding->arena, adding->error));
+        if (!is_bare && !json_scan_is_string(value))
+            drop_indentation(&text);
         TRY(cell_parse(&parsed, type, text, is_bare ? &(TextOptions){0} : adding->options, adding->error));
     }
     if (parsed.is_null && !is_nullable)
@@ -83,4 +108,31 @@ Status json_row_add(ResultBuilder *rows, const Type *type, Text object, const Te
                     Error *error)
 {
     return add_fields(&(Adding){.rows = rows, .options = options, .arena = arena, .error = error}, type, object);
+}
+
+Status fail_not_json(JsonScan scan, Error *error)
+{
+    return FAIL_CLASS(error, STATUS_INVALID, "MALFORMED_RECORD_IN_PARSING",
+                      "the object is not JSON where it has `%.*s`. Keys and strings need double quotes, and commas go "
+                      "only between values",
+                      (int)MIN(MIN(scan.end - scan.at, 40), (ptrdiff_t)strcspn(scan.at, "\r\n")), scan.at);
+}
+
+static Status check_value(Text value, int depth, Error *error)
+{
+    enum { MOST_CHECKED_DEPTH = 100 };
+    if (json_scan_is_null(value) || json_scan_is_string(value) || depth > MOST_CHECKED_DEPTH)
+        return STATUS_OK;
+    if (*value.data != '{' && *value.data != '[')
+        return is_bare_value(value) ? STATUS_OK
+                                    : fail_not_json((JsonScan){.at = value.data, .end = value.data + value.size}, error);
+    JsonScan scan = json_scan(value, *value.data);
+    for (Text key, member; json_scan_next(&scan, &key, &member);)
+        TRY(check_value(member, depth + 1, error));
+    return scan.failed ? fail_not_json(scan, error) : STATUS_OK;
+}
+
+Status json_row_check(Text object, Error *error)
+{
+    return check_value(object, 0, error);
 }

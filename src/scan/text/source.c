@@ -1,113 +1,73 @@
-/* Text files are read in two passes, because a source must know its schema before it gives any row. The first pass (the
- * survey_ functions) goes through the files one by one, collects the column names, and infers the types that the target
- * table doesn't give. If no type has to be inferred, it reads only a CSV file's first row. The second pass parses the
- * values, with one split for each file.
+/* A source must know its schema before it gives any row. So the files are cut into pieces (pieces.c), and surveyed for
+ * their columns (survey.c), before the streams here parse their values.
+ *
+ * A row is left out only once it is on record. At the first bad row of a piece, a second reader goes through the whole
+ * piece and writes all its bad rows to reject files. That happens once, however often and however far the piece is read.
  */
 #include "scan/text/source.h"
 
 #include <inttypes.h>
 
-#include "scan/text/column_types.h"
-#include "scan/text/csv_rows.h"
+#include "scan/folder_columns.h"
 #include "scan/text/json_rows.h"
+#include "scan/text/rejects.h"
+#include "scan/text/survey.h"
+
+typedef struct {
+    atomic_int_least64_t rejected_count; /* 0 until its bad rows are on record */
+    atomic_bool is_read;                 /* to its end */
+} PieceProgress;
 
 typedef struct {
     Source source;
-    FoundFileList files;
-    TextOptions options;
+    TextScan scan;
     const Context *context;
+    const Type *parsed; /* the schema with strings for the folders' columns, whose values in the files go unused */
+    TextPieceList pieces;
+    PieceProgress *progress;
+    atomic_size_t read_count;
+    atomic_int_least64_t rejected_count;
+    atomic_bool has_told_of_rejects;
 } TextSource;
 
 typedef struct {
     Stream stream;
-    const TextSource *source;
-    const FoundFile *file;
-    Lines *lines;
-    CsvRows *csv;
-    StringList names;   /* of the CSV file's columns */
-    ptrdiff_t *cell_of; /* for each of the source's: its place among those, or -1 */
-} TextFile;
+    TextSource *source;
+    size_t split;
+    PieceReader reader;
+    ptrdiff_t *cell_of; /* for each of the source's columns: its place in the CSV file, or -1 */
+    const Value **constants;
+    Arena *batch;
+    CsvRow cells;     /* in `batch` */
+    Rejects *rejects; /* set in the reader that records them */
+    int64_t bad_count;
+    bool has_ended;
+} TextStream;
 
-static Status blame(Status status, const TextFile *file, Error *error)
+static Status open_stream(TextStream *out, TextSource *source, size_t split, Arena *arena, Error *error)
 {
-    if (status && status != STATUS_CANCELLED)
-        error_add_context(error, "%s, line %" PRId64, file->file->path, file->lines ? lines_number(file->lines) : 1);
-    return status;
-}
-
-static Status open_file(TextFile *file, Arena *arena, Error *error)
-{
-    const TextOptions *options = &file->source->options;
-    Text line = text_of("\n");
-    TRY(lines_open(&file->lines, file->source->context->store, file->file, options->encoding, arena, error));
-    for (int64_t i = 0; i < options->skipped_lines && line.size; i++)
-        TRY(lines_next(file->lines, &line, error));
-    return options->is_json ? STATUS_OK : csv_rows_open(&file->csv, &file->names, file->lines, options, arena, error);
-}
-
-/* Empty at the end. */
-static Status next_object(Text *out, const TextFile *file, Error *error)
-{
-    Text line;
-    do
-        TRY(lines_next(file->lines, &line, error));
-    while (line.size && !text_trim(line).size);
-    *out = text_trim(line);
-    if (!out->size || (text_starts_with(*out, "{") && text_ends_with(*out, "}")))
-        return STATUS_OK;
-    return FAIL(error, STATUS_INVALID,
-                "each line must hold one whole JSON object. Convert an array, or indented JSON, with `jq -c`");
-}
-
-static Status survey_json(Shape *root, const TextFile *file, Arena *arena, Error *error)
-{
-    for (Text object;;) {
-        TRY(runtime_check(file->source->context->runtime, error));
-        TRY(next_object(&object, file, error));
-        if (!object.size)
-            return STATUS_OK;
-        TRY(shape_see_json(root, object, &file->source->options, arena, error));
-    }
-}
-
-static Status survey_csv(Shape *root, const TextFile *file, Arena *arena, Arena *scratch, Error *error)
-{
-    const TextOptions *options = &file->source->options;
-    Shape **columns = NULL;
-    Arena *row_arena = NULL;
-    bool infers = false;
-    ALLOC(columns, file->names.count, scratch, error);
-    TRY(arena_child(&row_arena, scratch, error));
-    for (size_t i = 0; i < file->names.count; i++) {
-        TRY(shape_child(&columns[i], root, file->names.items[i], arena, error));
-        if (!options->has_header && root->target && i < root->target->field_count &&
-            root->target->fields[i].type->id != TYPE_BINARY)
-            columns[i]->given = root->target->fields[i].type;
-        if (columns[i]->given && type_is_nested(columns[i]->given))
-            columns[i]->given = NULL;
-        infers |= options->infers && !columns[i]->given;
-    }
-    for (CsvRow row = {.count = infers}; row.count; arena_release(row_arena)) {
-        TRY(runtime_check(file->source->context->runtime, error));
-        TRY(csv_rows_next(file->csv, &row, row_arena, error));
-        for (size_t i = 0; i < MIN(row.count, file->names.count); i++)
-            if (!columns[i]->given && columns[i]->seen != TYPE_STRING)
-                columns[i]->seen = cell_type_join(columns[i]->seen, cell_infer(row.items[i], options));
+    const TextPiece *piece = &source->pieces.items[split];
+    const Type *schema = source->source.schema;
+    *out = (TextStream){.source = source, .split = split};
+    TRY(arena_child(&out->batch, arena, error));
+    TRY(folder_values(&out->constants, piece->file, schema, source->context->zone, arena, error));
+    TRY(piece_open(&out->reader, piece, &source->scan.options, source->context->store, arena, error));
+    ALLOC(out->cell_of, schema->field_count, arena, error);
+    memset(out->cell_of, 0xff, schema->field_count * sizeof *out->cell_of);
+    for (size_t i = 0; i < out->reader.header.names.count; i++) {
+        ptrdiff_t column = type_find_field(schema, out->reader.header.names.items[i]);
+        if (column < 0)
+            return fail_file_changed(piece->file, error);
+        out->cell_of[column] = (ptrdiff_t)i;
     }
     return STATUS_OK;
 }
 
-static Status survey_file(Shape *root, TextFile *file, Arena *arena, Arena *scratch, Error *error)
+static Status add_cell(ResultBuilder *rows, const TextStream *self, const Type *type, Text cell, Error *error)
 {
-    TRY(open_file(file, scratch, error));
-    return file->csv ? survey_csv(root, file, arena, scratch, error) : survey_json(root, file, arena, error);
-}
-
-static Status add_cell(ResultBuilder *rows, const TextFile *file, const Type *type, Text cell, Error *error)
-{
-    const TextOptions *options = &file->source->options;
+    const TextOptions *options = &self->source->scan.options;
     Value value = NULL_VALUE;
-    if (cell.data && type_is_numeric(type) && !options->point && csv_rows_suggest_comma(file->csv) &&
+    if (cell.data && type_is_numeric(type) && !options->point && self->reader.header.dialect.separator == ';' &&
         cell_may_group_thousands(cell))
         return FAIL(error, STATUS_INVALID,
                     "the point in '%s' may group thousands. Say whether, with decimalComma = true or false", cell.data);
@@ -117,77 +77,220 @@ static Status add_cell(ResultBuilder *rows, const TextFile *file, const Type *ty
     return STATUS_OK;
 }
 
-/* Sets *has_row. */
-static Status add_row(bool *has_row, ResultBuilder *rows, const TextFile *file, Arena *arena, Error *error)
+static Status add_row(ResultBuilder *rows, TextStream *self, Error *error)
 {
-    const Type *schema = file->source->source.schema;
-    if (!file->csv) {
-        Text object;
-        TRY(next_object(&object, file, error));
-        *has_row = object.size > 0;
-        return *has_row ? json_row_add(rows, schema, object, &file->source->options, arena, error) : STATUS_OK;
-    }
-    CsvRow row;
-    TRY(csv_rows_next(file->csv, &row, arena, error));
-    *has_row = row.count > 0;
-    for (size_t i = 0; row.count && i < schema->field_count; i++) {
-        Text cell = file->cell_of[i] < 0 ? (Text){0} : row.items[file->cell_of[i]];
-        TRY_IN(add_cell(rows, file, schema->fields[i].type, cell, error), error, "column %s", schema->fields[i].name);
+    const PieceReader *reader = &self->reader;
+    const Type *schema = self->source->parsed;
+    TRY(piece_check_record(reader, error));
+    if (!reader->csv)
+        return json_row_add(rows, schema, reader->record.text, reader->records.options, self->batch, error);
+    TRY(csv_read_row(&self->cells, reader->csv, &reader->header, reader->record.text, self->batch, error));
+    for (size_t i = 0; self->cells.count && i < schema->field_count; i++) {
+        Text cell = self->cell_of[i] < 0 ? (Text){0} : self->cells.items[self->cell_of[i]];
+        TRY_IN(add_cell(rows, self, schema->fields[i].type, cell, error), error, "column %s", schema->fields[i].name);
     }
     return STATUS_OK;
 }
 
+static Status reject_row(TextStream *self, Error *error)
+{
+    TextSource *source = self->source;
+    self->bad_count++;
+    if (!self->rejects)
+        return STATUS_OK;
+    Error cause = *error;
+    if (!atomic_exchange(&source->has_told_of_rejects, true))
+        runtime_notice(source->context->runtime, "leaving out bad rows, such as %s, line %" PRId64 ": %s",
+                       self->reader.piece->file->path, self->reader.record.line, cause.message);
+    return rejects_add(self->rejects, &self->reader, cause.message, error);
+}
+
+/* The rows of the next records, which may be none, in self->batch. */
+static Status read_batch(TextStream *self, Vector *out, Error *error)
+{
+    ResultBuilder *rows = NULL;
+    arena_release(self->batch);
+    self->cells = (CsvRow){0};
+    TRY(runtime_check(self->source->context->runtime, error));
+    TRY(result_of_type(&rows, self->source->parsed, self->batch, error));
+    size_t most_bytes = self->batch->size_bytes + (self->rejects ? (size_t)MIB : (size_t)BATCH_BYTES);
+    for (size_t count = 0; count < BATCH_ROWS && self->batch->size_bytes < most_bytes; count++) {
+        TRY(piece_next(&self->reader, error));
+        self->has_ended = !self->reader.record.text.size;
+        if (self->has_ended)
+            break;
+        Status status = add_row(rows, self, error);
+        if (!is_bad_row(status) || !self->source->scan.options.rejects) {
+            TRY(piece_blame(status, &self->reader, error));
+            continue;
+        }
+        result_drop_partial_row(rows);
+        TRY(reject_row(self, error));
+    }
+    return result_rows(rows, out, error);
+}
+
+/* Reads a piece only for its faults. It fails at the first, or where rows are rejected, records them all. */
+static Status check_piece(int64_t *bad_count, TextSource *source, size_t split, Arena *scratch, Error *error)
+{
+    TextStream checker;
+    Rejects rejects = {.store = source->context->store};
+    TRY(buffer_in(&rejects.lines, scratch, error));
+    TRY(open_stream(&checker, source, split, scratch, error));
+    checker.rejects = &rejects;
+    for (Vector rows; !checker.has_ended;)
+        TRY(read_batch(&checker, &rows, error));
+    *bad_count = checker.bad_count;
+    return rejects_flush(&rejects, &checker.reader, error);
+}
+
+static Status record_rejects(const TextStream *self, Error *error)
+{
+    TextSource *source = self->source;
+    Arena scratch = arena_on(self->batch->budget);
+    int64_t count = 0, none = 0;
+    Status status = check_piece(&count, source, self->split, &scratch, error);
+    arena_release(&scratch);
+    TRY(status);
+    if (!atomic_compare_exchange_strong(&source->progress[self->split].rejected_count, &none, count))
+        return STATUS_OK;
+    source->rejected_count += count;
+    if (source->scan.rejected_count)
+        *source->scan.rejected_count += count;
+    return STATUS_OK;
+}
+
+/* Other threads may still be reading the file's earlier pieces. A fault in one of those is the one to report. */
+static Status prefer_earlier_fault(Status status, const TextStream *self, Error *error)
+{
+    TextSource *source = self->source;
+    if (!is_bad_row(status) || source->scan.options.rejects)
+        return status;
+    size_t split = self->split;
+    while (source->pieces.items[split].start.offset)
+        split--;
+    for (; split < self->split; split++) {
+        Arena scratch = arena_on(self->batch->budget);
+        Error earlier;
+        int64_t bad_count = 0;
+        Status found =
+            source->progress[split].is_read ? STATUS_OK : check_piece(&bad_count, source, split, &scratch, &earlier);
+        arena_release(&scratch);
+        if (found) {
+            *error = earlier;
+            return found;
+        }
+    }
+    return status;
+}
+
+static void note_end(const TextStream *self)
+{
+    TextSource *source = self->source;
+    const char *folder = source->scan.options.reject_folder;
+    if (atomic_exchange(&source->progress[self->split].is_read, true) || ++source->read_count < source->pieces.count ||
+        !source->rejected_count)
+        return;
+    runtime_notice(source->context->runtime, "rejected %" PRId64 " bad row(s) of %s. %s%s",
+                   (int64_t)source->rejected_count, source->scan.location,
+                   folder ? "They are in " : "To keep such rows, set badRecordsPath", folder ? folder : "");
+}
+
 static Status next_rows(Stream *stream, Vector *out, Arena *arena, Error *error)
 {
-    const TextFile *file = (const TextFile *)stream;
-    ResultBuilder *rows = NULL;
-    size_t most_bytes = arena->size_bytes + 2 * (size_t)BATCH_BYTES;
-    bool has_row = true;
-    TRY(result_of_type(&rows, file->source->source.schema, arena, error));
-    for (size_t count = 0; has_row && count < BATCH_ROWS && (!count || arena->size_bytes < most_bytes); count++)
-        TRY(blame(add_row(&has_row, rows, file, arena, error), file, error));
-    return result_rows(rows, out, error);
+    TextStream *self = (TextStream *)stream;
+    const Type *schema = self->source->source.schema;
+    const PieceProgress *progress = &self->source->progress[self->split];
+    for (out->count = 0; !out->count && !self->has_ended;)
+        TRY(prefer_earlier_fault(read_batch(self, out, error), self, error));
+    if (self->bad_count && !progress->rejected_count)
+        TRY(record_rejects(self, error));
+    if (self->has_ended ? self->bad_count != progress->rejected_count : self->bad_count > progress->rejected_count)
+        return fail_file_changed(self->reader.piece->file, error);
+    if (self->has_ended)
+        note_end(self);
+    if (!out->count)
+        return vector_init(out, schema, 0, arena, error);
+    arena_adopt(arena, self->batch);
+    out->type = schema;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (self->constants[i])
+            TRY(vector_repeat(&out->children[i], schema->fields[i].type, *self->constants[i], out->count, arena, error));
+    return STATUS_OK;
 }
 
 static Status open_split(Source *source, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
 {
     (void)allow_coded;
-    const TextSource *self = (const TextSource *)source;
-    TextFile *file = NULL;
-    ALLOC(file, 1, arena, error);
-    *file = (TextFile){.stream = {.next = next_rows}, .source = self, .file = &self->files.items[split]};
-    TRY(blame(open_file(file, arena, error), file, error));
-    ALLOC(file->cell_of, source->schema->field_count, arena, error);
-    memset(file->cell_of, 0xff, source->schema->field_count * sizeof *file->cell_of);
-    for (size_t i = 0; i < file->names.count; i++) {
-        ptrdiff_t column = type_find_field(source->schema, file->names.items[i]);
-        if (column < 0)
-            return FAIL(error, STATUS_IO, "%s changed while it was being read; try again", file->file->path);
-        file->cell_of[column] = (ptrdiff_t)i;
-    }
-    *out = &file->stream;
+    TextStream *self = NULL;
+    ALLOC(self, 1, arena, error);
+    TRY(open_stream(self, (TextSource *)source, split, arena, error));
+    self->stream.next = next_rows;
+    *out = &self->stream;
     return STATUS_OK;
 }
 
-Status scan_text(Source **out, FoundFileList files, TextOptions options, const Type *target, const Context *context,
-                 Arena *arena, Error *error)
+/* The columns of files without a header go to those of the target that no folder gives, in order. */
+static Status name_by_position(const Type **target, const FoundFile *file, Arena *arena, Error *error)
+{
+    FieldList fields = {0};
+    for (size_t i = 0, position = 0; i < (*target)->field_count; i++) {
+        Field field = (*target)->fields[i];
+        if (!folder_gives(file, field.name))
+            NEED(field.name = arena_printf(arena, "_c%zu", position++), arena, error);
+        PUSH(fields, arena, error, field);
+    }
+    return type_struct(target, fields.items, fields.count, arena, error);
+}
+
+static Status find_columns(TextSource *self, Arena *arena, Error *error)
+{
+    const TextScan *scan = &self->scan;
+    const FoundFile *first = &scan->files.items[0];
+    Shape root = {.seen = TYPE_STRUCT, .target = scan->target, .extends = scan->extends_target}, *column = NULL;
+    FieldList from_folders, parsed = {0};
+    TRY(folder_columns(&from_folders, scan->files, scan->target, arena, error));
+    if (root.target && !scan->options.has_header)
+        TRY(name_by_position(&root.target, first, arena, error));
+    TRY(text_pieces_cut(&self->pieces, scan->files, &scan->options, self->context, arena, error));
+    TRY(text_survey(&root, self->pieces, &scan->options, self->context, arena, error));
+    if (!root.children.count && root.target && (scan->may_be_empty || scan->options.rejects))
+        for (size_t i = 0; i < root.target->field_count; i++)
+            TRY(shape_child(&column, &root, root.target->fields[i].name, arena, error));
+    if (!root.children.count)
+        return FAIL(error, STATUS_INVALID, "%s %s, so it has no columns", first->path,
+                    scan->options.rejects ? "has no good row" : "is empty");
+    for (size_t i = 0; i < from_folders.count; i++) {
+        TRY(shape_child(&column, &root, from_folders.items[i].name, arena, error));
+        *column = (Shape){.name = column->name, .name_hash = column->name_hash, .given = from_folders.items[i].type};
+    }
+    TRY(shape_type(&self->source.schema, &root, arena, error));
+    for (size_t i = 0; i < self->source.schema->field_count; i++) {
+        Field field = self->source.schema->fields[i];
+        field.type = folder_gives(first, field.name) ? type_of(TYPE_STRING) : field.type;
+        PUSH(parsed, arena, error, field);
+    }
+    return type_struct(&self->parsed, parsed.items, parsed.count, arena, error);
+}
+
+Status scan_text(Source **out, TextScan scan, const Context *context, Arena *arena, Error *error)
 {
     TextSource *self = NULL;
-    Arena *scratch = NULL;
-    Shape root = {.seen = TYPE_STRUCT, .target = target};
     ALLOC(self, 1, arena, error);
-    *self = (TextSource){.source = {.split_count = files.count, .open = open_split},
-                         .files = files,
-                         .options = options,
-                         .context = context};
-    self->options.zone = context->zone;
-    TRY(arena_child(&scratch, arena, error));
-    for (size_t i = 0; i < files.count; i++, arena_release(scratch)) {
-        TextFile file = {.source = self, .file = &files.items[i]};
-        TRY(blame(survey_file(&root, &file, arena, scratch, error), &file, error));
-    }
-    if (!root.children.count)
-        return FAIL(error, STATUS_INVALID, "%s is empty, so it has no columns", files.items[0].path);
+    self->source.open = open_split;
+    self->scan = scan;
+    self->scan.options.zone = context->zone;
+    self->context = context;
+    TRY(rejects_check_folder(&scan.options, scan.location, scan.files, arena, error));
+    TRY(find_columns(self, arena, error));
+    ALLOC(self->progress, self->pieces.count, arena, error);
+    self->source.split_count = self->pieces.count;
     *out = &self->source;
-    return shape_type(&self->source.schema, &root, arena, error);
+    return STATUS_OK;
+}
+
+const FoundFile *scan_text_file(const Source *source, size_t split)
+{
+    ASSERT(source->open == open_split && split < source->split_count);
+    return ((const TextSource *)source)->pieces.items[split].file;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <strings.h>
-#include <time.h>
 
 #include "column/value_text.h"
 
@@ -58,40 +57,17 @@ static bool parse_number(Value *out, const Type *type, Cell *cell, const TextOpt
     return !type_is_floating(type) || !__builtin_isinf(out->real) || !strpbrk(cell->text, DIGITS);
 }
 
-/* strptime takes a field that has too few digits. Where fields touch, as in ddMMyyyy, it then takes them from the next.
- */
-static bool has_full_width(const char *given, const char *format, const struct tm *time)
+static bool spell_as_iso(Cell *cell, const DateFormat *format)
 {
-    Cell spelled;
-    if (!strftime(spelled.text, sizeof spelled.text, format, time))
-        return false;
-    for (const char *full = spelled.text; *full;) {
-        full += strcspn(full, DIGITS);
-        given += strcspn(given, DIGITS);
-        size_t width = strspn(full, DIGITS), given_width = strspn(given, DIGITS);
-        if (width > 2 && given_width != width)
-            return false;
-        full += width;
-        given += given_width;
-    }
-    return true;
-}
-
-static bool spell_as_iso(Cell *cell, DateFormat format)
-{
-    struct tm time = {0};
-    const char *rest = format.for_strptime ? strptime(cell->text, format.for_strptime, &time) : NULL;
-    if (!rest || *rest || time.tm_year < 1000 - 1900 || !has_full_width(cell->text, format.for_strptime, &time))
-        return false;
-    return strftime(cell->text, sizeof cell->text, format.has_time ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%d", &time) > 0;
+    return format->for_strptime && date_format_to_iso(format, cell->text, sizeof cell->text);
 }
 
 /* Leaves the cell as yyyy-mm-dd and maybe a time, and gives what follows the date; NULL when it is no date. */
 static const char *find_time(Cell *cell, TypeId wanted, const TextOptions *options)
 {
-    DateFormat own = wanted == TYPE_DATE ? options->date_format : options->timestamp_format;
-    DateFormat other = wanted == TYPE_DATE ? options->timestamp_format : options->date_format;
-    if (!spell_as_iso(cell, own) && !spell_as_iso(cell, other) && (own.looks_like_iso || other.looks_like_iso))
+    const DateFormat *own = wanted == TYPE_DATE ? &options->date_format : &options->timestamp_format;
+    const DateFormat *other = wanted == TYPE_DATE ? &options->timestamp_format : &options->date_format;
+    if (!spell_as_iso(cell, own) && !spell_as_iso(cell, other) && (own->looks_like_iso || other->looks_like_iso))
         return NULL;
     char *at = cell->text + strspn(cell->text, DIGITS), mark = *at;
     if (at != cell->text + 4 || !mark || !strchr("-/.", mark))

@@ -20,6 +20,7 @@
 
 #include "base/platform.h"
 #include "base/system.h"
+#include "store/local/link.h"
 #include "store/local/mount.h"
 #include "store/path.h"
 
@@ -451,6 +452,15 @@ static Status local_is_shortcut(Store *store, const char *folder, bool *out, Err
     return STATUS_OK;
 }
 
+static Status local_identify(Store *store, const char *path, const char **out, Arena *arena, Error *error)
+{
+    (void)store;
+    TRY(link_resolve(&path, path, arena, error));
+    TRY(path_encode_uri(&path, path, arena, error));
+    NEED(*out = arena_printf(arena, "file:%s", path), arena, error);
+    return STATUS_OK;
+}
+
 static const StoreTraits *local_traits(Store *store, const char *path)
 {
     (void)store, (void)path;
@@ -479,6 +489,6 @@ Store *store_local(void)
                                 .link = local_link,
                                 .rename_folder = local_rename_folder,
                                 .expect = local_expect,
-                                .is_shortcut = local_is_shortcut};
+                                .is_shortcut = local_is_shortcut, .identify = local_identify};
     return (Store *)&local;
 }

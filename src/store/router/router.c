@@ -242,6 +242,23 @@ static Status route_is_shortcut(Store *store, const char *folder, bool *out, Err
           onelake_is_shortcut(bucket, folder, out, &scratch, error));
 }
 
+static Status identify_object(const Bucket *bucket, const char *path, const char **out, Arena *arena, Error *error)
+{
+    const char *key = NULL;
+    TRY(path_encode_uri(&key, bucket_key(bucket, path), arena, error));
+    if (bucket->cloud == CLOUD_AZURE)
+        *out = arena_printf(arena, "az://%s@%s/%s", bucket->name, bucket->options.account, key);
+    else
+        *out = arena_printf(arena, "%s://%s/%s", bucket->cloud == CLOUD_S3 ? "s3" : "gs", bucket->name, key);
+    NEED(*out, arena, error);
+    return STATUS_OK;
+}
+
+static Status route_identify(Store *store, const char *path, const char **out, Arena *arena, Error *error)
+{
+    ROUTE(path, store_local()->identify(store, path, out, arena, error), identify_object(bucket, path, out, arena, error));
+}
+
 Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error)
 {
     Router *router = NULL;
@@ -260,7 +277,7 @@ Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error)
                                  .link = route_link,
                                  .rename_folder = route_rename_folder,
                                  .expect = route_expect,
-                                 .is_shortcut = route_is_shortcut},
+                                 .is_shortcut = route_is_shortcut, .identify = route_identify},
                        .network = {.runtime = runtime, .signing_in = PTHREAD_MUTEX_INITIALIZER},
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     *out = &router->store;
