@@ -53,12 +53,15 @@ static Status open_file(FileSink *sink, Error *error)
 
 Status file_sink_append(FileSink *sink, const ReadyGroup *group, Error *error)
 {
-    ASSERT(group->row_count > 0 && !group->file != !group->columns);
+    ASSERT(group->row_count > 0 && (group->file || group->columns));
     SinkFile *file = &sink->open;
     if (!file->writer)
         TRY(open_file(sink, error));
     file->group_count++;
     TRY(leaf_stats_merge(file->stats, group->stats, sink->job->schema, file->arena, error));
+    if (group->file && group->columns)
+        return parquet_writer_revise(file->writer, group->file, group->number, group->columns, group->sorted_count,
+                                     sink->job->runtime, error);
     if (group->file)
         return parquet_writer_splice(file->writer, group->file, group->number, sink->job->runtime, error);
     return parquet_writer_append(file->writer, group->columns, error);

@@ -7,3 +7,9 @@
 /* Its statistics come from the footer. Only the columns for which that isn't exact are decoded. */
 MUST_CHECK Status splice_prepare(ReadyGroup *out, const FileJob *job, const InputPiece *piece, Arena *arena,
                                  Error *error);
+
+/* The statistics of one of the job's columns in a row group that can be spliced. `bounds` are the row group's, for the
+ * job's schema, and `leaf` is the number of the column's first leaf.
+ */
+MUST_CHECK Status splice_column_stats(LeafStats *out, const FileJob *job, const DataFile *file, size_t row_group,
+                                      const Bounds *bounds, size_t column, size_t leaf, Arena *arena, Error *error);

@@ -118,15 +118,18 @@ static Status end_row_group(ParquetWriter *writer, const EncodedColumn *columns,
     return STATUS_OK;
 }
 
+Status writer_put_chunk(ParquetWriter *writer, const EncodedChunk *chunk, Error *error)
+{
+    for (size_t i = 0; i < chunk->pieces.count; i++)
+        TRY(writer_put_bytes(writer, chunk->pieces.items[i], error));
+    return writer_end_chunk(writer, chunk, error);
+}
+
 static Status append_column(ParquetWriter *writer, const EncodedColumn *column, Error *error)
 {
-    for (size_t leaf = 0; leaf < column->leaf_count; leaf++) {
-        const EncodedChunk *chunk = &column->chunks[leaf];
-        for (size_t i = 0; i < chunk->pieces.count; i++)
-            TRY(writer_put_bytes(writer, chunk->pieces.items[i], error));
-        if (chunk->pieces.count)
-            TRY(writer_end_chunk(writer, chunk, error));
-    }
+    for (size_t leaf = 0; leaf < column->leaf_count; leaf++)
+        if (column->chunks[leaf].pieces.count)
+            TRY(writer_put_chunk(writer, &column->chunks[leaf], error));
     return STATUS_OK;
 }
 

@@ -22,5 +22,7 @@ MUST_CHECK Status writer_begin_row_group(ParquetWriter *writer, int64_t row_coun
  * since readers expect them to lie end to end.
  */
 MUST_CHECK Status writer_put_bloom_filter(ParquetWriter *writer, size_t leaf, Text filter, Error *error);
+/* Writes a chunk's bytes, and then does writer_end_chunk. */
+MUST_CHECK Status writer_put_chunk(ParquetWriter *writer, const EncodedChunk *chunk, Error *error);
 /* Records, in the last row group, the chunk whose bytes were just put. It copies what it needs. */
 MUST_CHECK Status writer_end_chunk(ParquetWriter *writer, const EncodedChunk *chunk, Error *error);

@@ -10,7 +10,8 @@
  *    index is copied if the source's offset index matches and the bounds are trusted.
  * 5. Its encoding_stats are counted from the pages that were seen, so that they are there even if the source had none.
  *
- * The bloom filters of the leaves that should have one are copied after the last chunk.
+ * The bloom filters of the leaves that should have one are copied after the last chunk. A statement that changes some
+ * of a row group's columns gives their new chunks, and only the others are copied.
  */
 #include <libdeflate.h>
 
@@ -293,25 +294,50 @@ static Status copy_bloom_filter(const ChunkCopy *copy, const RowGroup *group, si
     return writer_put_bloom_filter(copy->writer, column, buffer_view(filter), copy->error);
 }
 
-static Status copy_row_group(ChunkCopy *start, const RowGroup *group)
+/* For each of the plan's leaves, the chunk that replaces the source's, or NULL. `columns` may be NULL. */
+static Status find_replacements(const EncodedChunk ***out, const ChunkCopy *start, const EncodedColumn *columns)
+{
+    const ParquetPlan *plan = start->writer->plan;
+    ALLOC(*out, plan->leaves.count, start->scratch, start->error);
+    for (size_t i = 0, first = 0; columns && i < plan->leaves.count; i++) {
+        size_t number = plan->leaves.items[i]->number;
+        while (number >= first + columns->leaf_count)
+            first += columns++->leaf_count;
+        (*out)[i] = columns->chunks ? &columns->chunks[number - first] : NULL;
+    }
+    return STATUS_OK;
+}
+
+static Status copy_row_group(ChunkCopy *start, const RowGroup *group, const EncodedColumn *columns, size_t sorted_count)
 {
     ParquetWriter *writer = start->writer;
+    const EncodedChunk **replacements = NULL;
+    int64_t row_count = columns ? columns->row_count : group->num_rows;
+    TRY(find_replacements(&replacements, start, columns));
     TRY(buffer_in(&start->window, start->scratch, start->error));
-    TRY(writer_begin_row_group(writer, group->num_rows, start->error));
-    for (size_t i = 0; i < group->columns.count; i++)
-        TRY_IN(copy_chunk(*start, group, i), start->error, "copying column `%s` of %s",
-               writer->plan->leaves.items[i]->name, start->file->path);
-    for (size_t i = 0; i < group->columns.count; i++)
-        if (writer->plan->leaves.items[i]->has_bloom_filter)
+    TRY(writer_begin_row_group(writer, row_count, start->error));
+    for (size_t i = 0; i < group->columns.count; i++) {
+        ASSERT(replacements[i] || row_count == group->num_rows);
+        if (replacements[i])
+            TRY(writer_put_chunk(writer, replacements[i], start->error));
+        else
+            TRY_IN(copy_chunk(*start, group, i), start->error, "copying column `%s` of %s",
+                   writer->plan->leaves.items[i]->name, start->file->path);
+    }
+    for (size_t i = 0; i < group->columns.count; i++) {
+        if (replacements[i] && replacements[i]->bloom_filter.size)
+            TRY(writer_put_bloom_filter(writer, i, replacements[i]->bloom_filter, start->error));
+        else if (!replacements[i] && writer->plan->leaves.items[i]->has_bloom_filter)
             TRY(copy_bloom_filter(start, group, i));
+    }
     RowGroup *copied = &writer->group;
-    for (size_t i = 0; i < group->sorting_columns.count; i++)
+    for (size_t i = 0; i < MIN(sorted_count, group->sorting_columns.count); i++)
         PUSH(copied->sorting_columns, writer->group_arena, start->error, group->sorting_columns.items[i]);
     return STATUS_OK;
 }
 
-Status parquet_writer_splice(ParquetWriter *writer, const ParquetFile *file, size_t row_group, Runtime *runtime,
-                             Error *error)
+Status parquet_writer_revise(ParquetWriter *writer, const ParquetFile *file, size_t row_group,
+                             const EncodedColumn *columns, size_t sorted_count, Runtime *runtime, Error *error)
 {
     if (!parquet_can_splice(writer->plan, file))
         return FAIL(error, STATUS_INTERNAL, "%s does not have the schema of the file it was to be copied into",
@@ -322,7 +348,13 @@ Status parquet_writer_splice(ParquetWriter *writer, const ParquetFile *file, siz
         return STATUS_OK;
     Arena scratch = arena_on(writer->arena->budget);
     ChunkCopy start = {.writer = writer, .file = file, .runtime = runtime, .scratch = &scratch, .error = error};
-    Status status = copy_row_group(&start, group);
+    Status status = copy_row_group(&start, group, columns, sorted_count);
     arena_release(&scratch);
     return status;
+}
+
+Status parquet_writer_splice(ParquetWriter *writer, const ParquetFile *file, size_t row_group, Runtime *runtime,
+                             Error *error)
+{
+    return parquet_writer_revise(writer, file, row_group, NULL, SIZE_MAX, runtime, error);
 }
