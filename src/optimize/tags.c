@@ -9,6 +9,9 @@
  * - SHOAL_PAGES says that the file's pages follow the keys, and SHOAL_RANKED which keys were ranked, if any.
  * - OPTIMIZE_TARGET_SIZE is the target size that the file was written for.
  * - SHOAL_SETTLED is on small files that a rewrite could make no larger.
+ * - SHOAL_ZORDER_BY gives the keys of a Z-ordered file.
+ *
+ * UPDATE, DELETE and MERGE read them too, and pass them on to the file that takes another's place.
  *
  * Tags only steer the layout. Losing one may cost a rewrite, but never a row.
  */
@@ -27,6 +30,7 @@
 #define TAG_PAGES "SHOAL_PAGES"
 #define TAG_RANKED "SHOAL_RANKED"
 #define TAG_SETTLED "SHOAL_SETTLED"
+#define TAG_ZORDER_KEYS "SHOAL_ZORDER_BY"
 #define TAG_TARGET_SIZE "OPTIMIZE_TARGET_SIZE"
 #define TAG_MICROSOFT_VORDER "VORDER"
 
@@ -247,6 +251,17 @@ static Status mark_cubes(AddFileList *outputs, size_t count, CubePlan cube, cons
     return STATUS_OK;
 }
 
+static Status mark_zorder(AddFileList *files, const OptimizePlan *plan, Arena *arena, Error *error)
+{
+    StringList names;
+    const char *keys;
+    TRY(keys_names(&names, &plan->keys, arena, error));
+    TRY(json_format_strings(&keys, &names, arena, error));
+    for (size_t i = 0; i < files->count; i++)
+        TRY(string_map_set(&files->items[i].tags, TAG_ZORDER_KEYS, keys, arena, error));
+    return STATUS_OK;
+}
+
 Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *plan, bool with_provider, Arena *arena, Error *error)
 {
     const OptimizeTask *tasks = plan->tasks.items;
@@ -256,7 +271,29 @@ Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *plan, bool wi
             end++;
         if (clusters)
             TRY(mark_cubes(&outputs[start], end - start, tasks[start].cubes, plan, with_provider, arena, error));
+        if (plan->mode == MODE_ZORDER)
+            TRY(mark_zorder(&outputs[start], plan, arena, error));
         TRY(mark_sizes(&outputs[start], end - start, plan, arena, error));
     }
     return STATUS_OK;
+}
+
+const char *tags_layout_keys(const AddFile *file)
+{
+    const char *keys = string_map_get(&file->tags, TAG_CUBE_KEYS);
+    return keys ? keys : string_map_get(&file->tags, TAG_ZORDER_KEYS);
+}
+
+Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena *arena, Error *error)
+{
+    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS, TAG_LEVEL,       TAG_CLOCK,  TAG_PAGES,
+                                         TAG_RANKED,  TAG_TARGET_SIZE, TAG_ZORDER_KEYS, TAG_SETTLED};
+    bool has_shrunk = stats_row_count(file) < stats_row_count(old);
+    for (size_t i = 0; i < COUNT_OF(passed); i++) {
+        const char *value = string_map_get(&old->tags, passed[i]);
+        if (value && !(has_shrunk && strcmp(passed[i], TAG_SETTLED) == 0))
+            TRY(string_map_set(&file->tags, passed[i], value, arena, error));
+    }
+    file->clustering_provider = old->clustering_provider;
+    return keeps_vorder && tags_show_vorder(old) ? string_map_set(&file->tags, TAG_VORDER, "true", arena, error) : STATUS_OK;
 }

@@ -16,3 +16,10 @@ MUST_CHECK Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *pl
                                     Error *error);
 /* Whether the file is V-Ordered, by one of Microsoft's engines or by Shoal. */
 bool tags_show_vorder(const AddFile *file);
+
+/* The keys that the file was clustered or Z-ordered by, as a JSON array of dotted names; NULL if it was neither. */
+const char *tags_layout_keys(const AddFile *file);
+/* Gives `file`, which has the rows of `old` in the same places, what `old` says of that layout. It borrows from `old`.
+ * Tags that Shoal doesn't know may not hold for it, and Microsoft's V-Order becomes Shoal's.
+ */
+MUST_CHECK Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena *arena, Error *error);

@@ -22,7 +22,7 @@ typedef struct {
 } InputSurvey;
 
 /* A footer's numbers are only believed as far as they can't overflow a sum. */
-static double chunk_decoded_bytes(const ColumnChunk *chunk)
+double chunk_decoded_bytes(const ColumnChunk *chunk)
 {
     double values = (double)CLAMP(chunk->num_values, 0, TIB);
     double page_bytes = (double)CLAMP(chunk->total_uncompressed_size, 0, TIB);
@@ -40,7 +40,7 @@ static double chunk_decoded_bytes(const ColumnChunk *chunk)
 }
 
 /* A table that names a codec gets it from a rewrite. A chunk that no codec would shrink is stored without one. */
-static bool has_table_codec(const FileJob *job, const RowGroup *group)
+bool group_has_table_codec(const FileJob *job, const RowGroup *group)
 {
     Codec wanted;
     if (!properties_codec(&job->options->snapshot->properties, &wanted))
@@ -61,7 +61,7 @@ static bool is_worth_copying(const FileJob *job, const RowGroup *group, int64_t 
     if (most_rows && group->num_rows > most_rows)
         return false;
     bool is_healthy = group->num_rows >= (most_rows ? most_rows / 2 : HEALTHY_ROWS) || size_bytes >= HEALTHY_BYTES;
-    return is_healthy && has_table_codec(job, group) && parquet_group_has_filters(group, job->plan);
+    return is_healthy && group_has_table_codec(job, group) && parquet_group_has_filters(group, job->plan);
 }
 
 static InputPiece describe_group(const FileJob *job, const DataFile *file, size_t number, bool can_splice)

@@ -33,3 +33,8 @@ MUST_CHECK Status inputs_open(const Inputs **out, const FileJob *job, const Snap
                               Arena *arena, Error *error);
 /* One split a piece. It borrows both arguments. */
 MUST_CHECK Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *arena, Error *error);
+
+/* About the memory that a column chunk's values take once they are loaded. */
+double chunk_decoded_bytes(const ColumnChunk *chunk);
+/* False if the table names a codec, and copying the row group would go against that. */
+bool group_has_table_codec(const FileJob *job, const RowGroup *group);

@@ -3,8 +3,9 @@
  *
  * 1. Every file with a changed row is removed from the table. If some of its rows stay, the file is either added again
  *    with a deletion vector that hides the changed ones or, if the table allows no new vectors, the rows that stay are
- *    copied to new files.
- * 2. The copied, updated and inserted rows are written. Updated and inserted rows are checked against the table's
+ *    copied to new files. A file that OPTIMIZE has laid out is instead written again by itself, with its updated rows in
+ *    their places (in_place.c).
+ * 2. The other copied, updated and inserted rows are written. Updated and inserted rows are checked against the table's
  *    constraints, while copied rows need not be.
  * 3. If the table has a change data feed, its files are written (change_data.c). A statement that only inserts, or only
  *    drops whole files, needs none.
@@ -17,6 +18,7 @@
 #include <inttypes.h>
 
 #include "dml/edit/change_data.h"
+#include "dml/edit/in_place.h"
 #include "exec/operators.h"
 
 typedef struct {
@@ -25,7 +27,10 @@ typedef struct {
     Arena *arena;
     ChangeCounts counts;
     int64_t lost_rows;        /* live rows taken out of their files, by a delete or an update */
-    TargetFileNumbers edited; /* the files with changed rows, except those dropped unread */
+    bool keeps_layout;
+    /* The files with changed rows, except those dropped unread: those that are rewritten in place, and the others. */
+    TargetFileNumbers in_place, edited;
+    int64_t copied_rows, copied_bytes; /* of the others */
 } Applier;
 
 static Status remove_file(Applier *applier, size_t number, Error *error)
@@ -43,9 +48,15 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     applier->counts.deleted_rows += edits->is_dropped ? live : 0;
     applier->counts.vectors_removed += file->deletion_vector != NULL;
     TRY(transaction_remove(&applier->write->transaction, file, true, error));
-    if (!edits->is_dropped)
+    bool gets_vector = lost < live && writes_vectors(table);
+    if (!edits->is_dropped && !gets_vector && applier->keeps_layout && in_place_suits(applier->edits, number, live)) {
+        PUSH(applier->in_place, applier->arena, error, number);
+    } else if (!edits->is_dropped) {
         PUSH(applier->edited, applier->arena, error, number);
-    if (lost < live && writes_vectors(table)) {
+        applier->copied_rows += gets_vector ? 0 : live - lost;
+        applier->copied_bytes += gets_vector ? 0 : file->size_bytes;
+    }
+    if (gets_vector) {
         applier->counts.vectors_added++;
         applier->counts.vectors_updated += file->deletion_vector != NULL;
         return new_vectors_add(applier->edits->vectors, file, edits->changed, row_count, error);
@@ -131,42 +142,63 @@ static Status gather(PendingRows *gathered, PendingRows more, bool apart, const 
     Source *rows = gathered->rows;
     if (!more.rows)
         return STATUS_OK;
-    if (rows && !apart && rows->schema->field_count == more.rows->schema->field_count)
+    if (rows && !apart && rows->schema->field_count == more.rows->schema->field_count) {
+        ASSERT(!more.origins.count || gathered->origins.count == rows->split_count);
+        for (size_t i = 0; i < more.origins.count; i++)
+            PUSH(gathered->origins, applier->arena, error, more.origins.items[i]);
         return source_concat(&gathered->rows, more.rows->schema, (Source *[]){rows, more.rows}, 2, applier->arena,
                              error);
+    }
     if (rows)
         TRY(table_write_rows(applier->write, rows, gathered->origins, error));
     *gathered = more;
     return STATUS_OK;
 }
 
+static Status write_change_data(const Applier *applier, Source *updates, Source *in_place_updates, Source *inserts, Error *error)
+{
+    TargetFileNumbers files = applier->edited;
+    for (size_t i = 0; i < applier->in_place.count; i++)
+        PUSH(files, applier->arena, error, applier->in_place.items[i]);
+    if (updates && in_place_updates)
+        TRY(source_concat(&updates, updates->schema, (Source *[]){updates, in_place_updates}, 2, applier->arena, error));
+    return change_data_write(applier->edits, files, updates ? updates : in_place_updates, inserts, error);
+}
+
 static Status write_rows(Applier *applier, Source *inserts, bool keeps_apart, Error *error)
 {
     const Snapshot *table = applier->edits->table;
-    bool writes_change_data = table->properties.change_data_feed && applier->edited.count;
+    bool writes_change_data = table->properties.change_data_feed && (applier->edited.count || applier->in_place.count);
     Source *updates = NULL;
     PendingRows gathered = {0};
     RowOrigins edited = {0};
     StringList changed;
+    UpdatedRows in_place = {0};
+    if (applier->in_place.count)
+        TRY(in_place_rewrite(&in_place, applier->edits, applier->in_place, error));
+    PendingRows moved = {.rows = in_place.moved};
+    TRY(edits_add_origins(&moved.origins, applier->edits, applier->in_place, applier->arena, error));
     TRY(edits_add_origins(&edited, applier->edits, applier->edited, applier->arena, error));
     TRY(clauses_updated_columns(&changed, applier->edits->clauses, error));
-    if (applier->counts.updated_rows)
+    if (applier->counts.updated_rows && applier->edited.count)
         TRY(updated_rows(&updates, applier, error));
     TRY(enforce_and_keep(&updates, applier, &changed, writes_change_data, error));
     TRY(enforce_and_keep(&inserts, applier, NULL, writes_change_data, error));
-    if (applier->counts.copied_rows) {
+    if (applier->copied_rows) {
         gathered.origins = edited;
         TRY(copied_rows(&gathered.rows, applier, error));
     }
-    runtime_begin_stage(table->table.runtime, "writing", (uint64_t)(gathered.rows ? applier->counts.removed_bytes : 0));
+    if (!applier->in_place.count || gathered.rows)
+        runtime_begin_stage(table->table.runtime, "writing", (uint64_t)(gathered.rows ? applier->copied_bytes : 0));
     if (gathered.rows && updates && !keeps_apart)
         TRY(source_chain_splits(&gathered.rows, gathered.rows, updates, applier->arena, error));
     else
         TRY(gather(&gathered, (PendingRows){.rows = updates, .origins = edited}, true, applier, error));
-    TRY(gather(&gathered, (PendingRows){.rows = inserts}, keeps_apart && !updates, applier, error));
+    TRY(gather(&gathered, moved, keeps_apart && !updates, applier, error));
+    TRY(gather(&gathered, (PendingRows){.rows = inserts}, keeps_apart && !updates && !moved.rows, applier, error));
     if (gathered.rows)
         TRY(table_write_rows(applier->write, gathered.rows, gathered.origins, error));
-    return writes_change_data ? change_data_write(applier->edits, applier->edited, updates, inserts, error) : STATUS_OK;
+    return writes_change_data ? write_change_data(applier, updates, in_place.all, inserts, error) : STATUS_OK;
 }
 
 static int64_t rows_with(const Clauses *clauses, MergeAction action)
@@ -181,7 +213,7 @@ Status edits_apply(ChangeCounts *out, Edits *edits, Source *inserts, bool keeps_
     TableWrite *write = clauses->write;
     Applier *applier = NULL;
     ALLOC(applier, 1, write->transaction.arena, error);
-    *applier = (Applier){.edits = edits, .write = write, .arena = write->transaction.arena};
+    *applier = (Applier){.edits = edits, .write = write, .arena = write->transaction.arena, .keeps_layout = keeps_apart || !clauses->source.schema};
     ChangeCounts *counts = &applier->counts;
     counts->updated_rows = rows_with(clauses, MERGE_UPDATE);
     counts->deleted_rows = rows_with(clauses, MERGE_DELETE);

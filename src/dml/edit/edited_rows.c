@@ -11,6 +11,7 @@ typedef struct {
     TargetFileNumbers files;
     const PairColumns *target;
     Source *rows; /* NULL when nothing of the target is needed */
+    bool in_order;
 } RecordSource;
 
 /* One of the two inputs, and how far it has been read. */
@@ -96,7 +97,7 @@ static Status open_records(Source *source, size_t split, bool allow_coded, Strea
         .stream = {.next = next_records}, .records = {.columns = &edits->recorded}, .rows = {.columns = self->target}};
     *out = &stream->stream;
     TRY(buckets_source(&records, edits->records, file, 1, arena, error));
-    if (edits->is_unordered && self->rows) {
+    if (edits->is_unordered && (self->rows || self->in_order)) {
         SortColumn *position = NULL;
         ALLOC(position, 1, arena, error);
         position->column = records->schema->field_count - 2; /* before the clause */
@@ -119,7 +120,7 @@ Status edits_read_records(Source **out, Edits *edits, EditScan scan, Arena *aren
         .edits = edits,
         .files = scan.files,
         .target = scan.columns,
-        .rows = NULL};
+        .rows = NULL, .in_order = scan.in_order};
     *out = &self->source;
     scan.needs_only_changed = true;
     bool has_only_places = scan.columns->dense->field_count == 2;

@@ -112,10 +112,12 @@ Status table_write_align(Source **out, TableWrite *write, Source *rows, Alignmen
                                                     : STATUS_OK;
 }
 
-static Status keep_written(TableWrite *write, const WrittenFiles *batch, Error *error)
+Status table_write_add(TableWrite *write, const WrittenFiles *batch, Error *error)
 {
-    for (size_t i = 0; i < batch->files.count; i++)
+    for (size_t i = 0; i < batch->files.count; i++) {
         PUSH(write->written.files, write->transaction.arena, error, batch->files.items[i]);
+        TRY(transaction_add(&write->transaction, &batch->files.items[i], error));
+    }
     write->written.row_count += batch->row_count;
     write->written.size_bytes += batch->size_bytes;
     write->written.partition_count = MAX(write->written.partition_count, batch->partition_count);
@@ -144,16 +146,24 @@ static void discard_files(void *object)
         data_files_discard(&new->write->table, &new->written.files);
 }
 
+static Status choose_policy(WritePolicy *out, const TableWrite *write, ExtraColumns extra, Error *error)
+{
+    const Snapshot *table = &write->transaction.pending;
+    TRY(features_check(table, ACCESS_APPEND, error));
+    WriterSwitches switches = {.optimize_write = write->options.optimize_write, .vorder = write->options.vorder};
+    *out = policy_for_write(write->context->settings, table, switches);
+    if (write->options.has_codec)
+        out->files.parquet.codec = policy_codec(write->options.codec);
+    out->files.extra = extra;
+    return STATUS_OK;
+}
+
 static Status write_files(WrittenFiles *out, TableWrite *write, Source *rows, ExtraColumns extra, RowOrigins origins,
                           Error *error)
 {
     Transaction *transaction = &write->transaction;
-    TRY(features_check(&transaction->pending, ACCESS_APPEND, error));
-    WriterSwitches switches = {.optimize_write = write->options.optimize_write, .vorder = write->options.vorder};
-    WritePolicy policy = policy_for_write(write->context->settings, &transaction->pending, switches);
-    if (write->options.has_codec)
-        policy.files.parquet.codec = policy_codec(write->options.codec);
-    policy.files.extra = extra;
+    WritePolicy policy;
+    TRY(choose_policy(&policy, write, extra, error));
     policy.files.origins = origins;
     NewFiles *new = NULL;
     ALLOC(new, 1, transaction->arena, error);
@@ -191,10 +201,31 @@ Status table_write_rows(TableWrite *write, Source *rows, RowOrigins origins, Err
     ASSERT(!has_ids || transaction->pending.schema.row_id_fields);
     WrittenFiles batch = {0};
     TRY(write_files(&batch, write, rows, has_ids ? EXTRA_ROW_IDS : EXTRA_NONE, origins, error));
-    TRY(keep_written(write, &batch, error));
-    for (size_t i = 0; i < batch.files.count; i++)
-        TRY(transaction_add(transaction, &batch.files.items[i], error));
-    return STATUS_OK;
+    return table_write_add(write, &batch, error);
+}
+
+typedef struct {
+    const TableWrite *write;
+    Revision revision;
+} RevisedFiles;
+
+static void discard_revised(void *object)
+{
+    const RevisedFiles *new = object;
+    for (size_t i = 0; !new->write->keeps_files && i < new->revision.file_count; i++)
+        data_files_discard(&new->write->table, &new->revision.files[i].written.files);
+}
+
+Status table_write_revise(TableWrite *write, const Revision *revision, Error *error)
+{
+    Arena *arena = write->transaction.arena;
+    WritePolicy policy;
+    RevisedFiles *new = NULL;
+    TRY(choose_policy(&policy, write, write->transaction.pending.schema.row_id_fields ? EXTRA_ROW_IDS : EXTRA_NONE, error));
+    ALLOC(new, 1, arena, error);
+    *new = (RevisedFiles){.write = write, .revision = *revision};
+    TRY(revise_files(revision, &policy.files, arena, error));
+    return arena_defer(arena, discard_revised, new, error);
 }
 
 Status table_write_metrics(TableWrite *write, Error *error)

@@ -15,7 +15,7 @@
 #include "table/context.h"
 #include "table/filler.h"
 #include "table/row_rules.h"
-#include "writer/data_writer.h"
+#include "writer/revise.h"
 
 typedef struct {
     Transaction transaction;
@@ -56,6 +56,11 @@ MUST_CHECK Status table_write_align(Source **out, TableWrite *write, Source *row
 MUST_CHECK Status table_write_enforce(Source **rows, TableWrite *write, const StringList *changed, Error *error);
 /* Writes rows in the table's logical schema, with or without EXTRA_ROW_IDS. No two calls share a file. */
 MUST_CHECK Status table_write_rows(TableWrite *write, Source *rows, RowOrigins origins, Error *error);
+/* Writes files again with their rows in place. Their list must be in the transaction's arena. The caller tags the new
+ * files, and then passes them to table_write_add.
+ */
+MUST_CHECK Status table_write_revise(TableWrite *write, const Revision *revision, Error *error);
+MUST_CHECK Status table_write_add(TableWrite *write, const WrittenFiles *batch, Error *error);
 /* Writes the change data feed's rows, which have EXTRA_CHANGE_TYPE. */
 MUST_CHECK Status table_write_changes(TableWrite *write, Source *rows, RowOrigins origins, Error *error);
 
