@@ -286,7 +286,7 @@ const char *tags_layout_keys(const AddFile *file)
 
 Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena *arena, Error *error)
 {
-    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS, TAG_LEVEL,       TAG_CLOCK,  TAG_PAGES,
+    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS,   TAG_LEVEL,       TAG_CLOCK,  TAG_PAGES,
                                          TAG_RANKED,  TAG_TARGET_SIZE, TAG_ZORDER_KEYS, TAG_SETTLED};
     bool has_shrunk = stats_row_count(file) < stats_row_count(old);
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
@@ -295,5 +295,6 @@ Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena 
             TRY(string_map_set(&file->tags, passed[i], value, arena, error));
     }
     file->clustering_provider = old->clustering_provider;
-    return keeps_vorder && tags_show_vorder(old) ? string_map_set(&file->tags, TAG_VORDER, "true", arena, error) : STATUS_OK;
+    return keeps_vorder && tags_show_vorder(old) ? string_map_set(&file->tags, TAG_VORDER, "true", arena, error)
+                                                 : STATUS_OK;
 }

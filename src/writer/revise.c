@@ -50,7 +50,8 @@ static const int64_t *patch_positions(const FileReviser *reviser)
 
 static Status fail_misplaced(Error *error)
 {
-    return FAIL(error, STATUS_INTERNAL, "an updated row has no place in its file, so nothing was committed; please report this");
+    return FAIL(error, STATUS_INTERNAL,
+                "an updated row has no place in its file, so nothing was committed; please report this");
 }
 
 static Status refill_patches(FileReviser *reviser, Error *error)
@@ -161,9 +162,11 @@ static void expect_chunks(const ParquetFile *file, const RowGroup *group, const 
 static void expect_indexes(const ParquetFile *file)
 {
     const RowGroupList *groups = &file->metadata.row_groups;
-    FileRange first = groups->count && groups->items->columns.count ? groups->items->columns.items->column_index : (FileRange){0};
+    FileRange first =
+        groups->count && groups->items->columns.count ? groups->items->columns.items->column_index : (FileRange){0};
     if (first.length > 0 && first.offset < file->footer_offset)
-        file->store->expect(file->store, file->path, first.offset, MIN(file->footer_offset - first.offset, MOST_INDEX_BYTES));
+        file->store->expect(file->store, file->path, first.offset,
+                            MIN(file->footer_offset - first.offset, MOST_INDEX_BYTES));
 }
 
 static Status write_part(GroupRevision *part, FileReviser *reviser, Arena *arena, Error *error)
@@ -189,7 +192,8 @@ static Status write_group(FileReviser *reviser, size_t number, Arena *arena, Err
     whole.number = number;
     expect_chunks(file, group, NULL);
     TRY(read_pages(&whole.pages, file, group, arena, error));
-    int64_t most_rows = reviser->options.parquet.most_group_rows ? reviser->options.parquet.most_group_rows : MOST_GROUP_ROWS;
+    int64_t most_rows =
+        reviser->options.parquet.most_group_rows ? reviser->options.parquet.most_group_rows : MOST_GROUP_ROWS;
     int64_t part_count = MAX(DIV_UP(revise_group_bytes(&whole), (int64_t)reviser->job.memory_bytes / 3 * 2),
                              DIV_UP(group->num_rows, MIN(most_rows, MOST_GROUP_ROWS)));
     int64_t part_rows = DIV_UP(group->num_rows, part_count), end = file->first_rows[number + 1];
@@ -216,7 +220,9 @@ static Status fit_job_to_file(FileReviser *reviser, Arena *arena, Error *error)
         reviser->options.parquet.dictionaries = DICTIONARY_IF_REPEATED;
     job->options = &reviser->options;
     job->partition_values = reviser->result->add->partition_values;
-    NEED(job->filtered_leaves = arena_copy(arena, job->filtered_leaves, job->leaf_count * sizeof(bool)), arena, error);
+    const bool *filtered_leaves = job->filtered_leaves;
+    ALLOC_RAW(job->filtered_leaves, job->leaf_count, arena, error);
+    copy_bytes(job->filtered_leaves, filtered_leaves, job->leaf_count * sizeof *filtered_leaves);
     TRY(inheritance_new(&inheritance, job, !reviser->revision->patches, arena, error));
     TRY(inheritance_add(inheritance, reviser->file.parquet, error));
     return inheritance_apply(job, inheritance, arena, error);
@@ -234,11 +240,12 @@ static Status write_file(FileReviser *reviser, size_t number, Arena *results, Ar
     TRY(data_file_hide(&unchanged, result->changed, arena, error));
     file->deleted = NULL;
     const RowGroupList *groups = &file->parquet->metadata.row_groups;
-    reviser->whole = (GroupRevision){.job = &reviser->job,
-                                     .file = file,
-                                     .gone = unchanged.deleted,
-                                     .has_same_schema = groups->count && groups->items->columns.count == reviser->job.leaf_count &&
-                                                        parquet_can_splice(reviser->job.plan, file->parquet)};
+    reviser->whole =
+        (GroupRevision){.job = &reviser->job,
+                        .file = file,
+                        .gone = unchanged.deleted,
+                        .has_same_schema = groups->count && groups->items->columns.count == reviser->job.leaf_count &&
+                                           parquet_can_splice(reviser->job.plan, file->parquet)};
     if (patches)
         TRY(patches->open(patches, number, false, &reviser->patches, arena, error));
     Arena *group_arena = NULL;
@@ -276,7 +283,8 @@ static AheadPart revised_file_at(const void *files, size_t number)
     return (AheadPart){.add = ((const RevisedFile *)files)[number].add};
 }
 
-static Status revise_all(const Revision *revision, const FileOptions *options, Arena *arena, Arena *scratch, Error *error)
+static Status revise_all(const Revision *revision, const FileOptions *options, Arena *arena, Arena *scratch,
+                         Error *error)
 {
     Revising revising = {.revision = revision};
     FileJob *job = &revising.job;
@@ -289,7 +297,8 @@ static Status revise_all(const Revision *revision, const FileOptions *options, A
     /* The patches may come from a sort, which has yet to ask for its memory. */
     TRY(reservation_new(&reservation, scratch, error));
     size_t memory_bytes = reservation_share(reservation, LEAST_SHARE_BYTES, SIZE_MAX);
-    size_t lanes = CLAMP(memory_bytes / share_bytes, 1, MIN(pool_thread_count(job->runtime->pool), revision->file_count));
+    size_t lanes =
+        CLAMP(memory_bytes / share_bytes, 1, MIN(pool_thread_count(job->runtime->pool), revision->file_count));
     job->memory_bytes = memory_bytes / lanes;
 
     ScanSpec *whole_rows = NULL;

@@ -1,5 +1,5 @@
-/* Writes files again, one for one, with some of their rows left out or changed. Every other row stays where it is: in the
- * same order, row group and page. Rules 2 and 3 of data_writer.h hold here too.
+/* Writes files again, one for one, with some of their rows left out or changed. Every other row stays where it is: in
+ * the same order, row group and page. Rules 2 and 3 of data_writer.h hold here too.
  *
  * 1. A row group becomes several only if it doesn't fit in memory, or has more rows than the table allows.
  * 2. A file becomes several only if it grows past twice its own size and twice the target. It becomes none if no row

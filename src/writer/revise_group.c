@@ -1,5 +1,5 @@
-/* Since no row moves, each column can be dealt with by itself, and the threads share the columns out. Only those in hand
- * are ever decoded. A column goes one of three ways:
+/* Since no row moves, each column can be dealt with by itself, and the threads share the columns out. Only those in
+ * hand are ever decoded. A column goes one of three ways:
  *
  * 1. If no row is left out and no patch has a value for it, its chunks are copied without being decoded.
  * 2. If the patches have values for it, it is decoded and compared with them. `UPDATE SET *` assigns every column but
@@ -66,7 +66,8 @@ static Status choose_rows(GroupReviser *reviser, Arena *arena, Error *error)
         return STATUS_OK;
     ALLOC_RAW(reviser->order, count + 1, arena, error);
     for (size_t row = 0, at = 0, patch = 0; row < count; row++) {
-        bool is_patched = patch < patch_count && revision->positions.items[patch] == revision->rows.start + (int64_t)row;
+        bool is_patched =
+            patch < patch_count && revision->positions.items[patch] == revision->rows.start + (int64_t)row;
         ASSERT(!is_patched || !reviser->keep[row]);
         reviser->order[at] = (uint32_t)(is_patched ? count + patch++ : row);
         reviser->keep[row] |= is_patched;
@@ -153,7 +154,8 @@ static Status revise_column(GroupReviser *reviser, size_t column, VectorList old
     const Type *type = job->schema->fields[column].type;
     EncodedColumn *out = &reviser->columns[column];
     size_t leaf = reviser->first_leaves[column];
-    reviser->is_changed[column] = revision->patches[column].count && patches_differ(revision, old, revision->patches[column]);
+    reviser->is_changed[column] =
+        revision->patches[column].count && patches_differ(revision, old, revision->patches[column]);
     if (!reviser->is_changed[column] && may_copy(reviser, column)) {
         *out = (EncodedColumn){.row_count = (int64_t)reviser->new_count, .leaf_count = type_leaf_count(type)};
         return splice_column_stats(reviser->stats + leaf, job, revision->file, revision->number, reviser->bounds,
@@ -204,7 +206,8 @@ static Status read_columns(VectorList *parts, const GroupReviser *reviser, size_
     }
 }
 
-static Status revise_columns(GroupReviser *reviser, size_t first, size_t end, Arena *arena, Arena *scratch, Error *error)
+static Status revise_columns(GroupReviser *reviser, size_t first, size_t end, Arena *arena, Arena *scratch,
+                             Error *error)
 {
     VectorList *parts = NULL;
     Arena *column_arena = NULL;
@@ -222,7 +225,8 @@ static Status revise_run(void *context, size_t item, size_t lane, Error *error)
     GroupReviser *reviser = context;
     const FileJob *job = reviser->revision->job;
     size_t first = MIN(item * columns_per_run(job), job->column_count);
-    size_t end = first < job->column_count ? MIN(first + columns_per_run(job), job->column_count) : job->schema->field_count;
+    size_t end =
+        first < job->column_count ? MIN(first + columns_per_run(job), job->column_count) : job->schema->field_count;
     Arena scratch = arena_on(job->runtime->budget);
     Status status = revise_columns(reviser, first, end, &reviser->results[lane], &scratch, error);
     arena_release(&scratch);

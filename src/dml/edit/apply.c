@@ -3,8 +3,8 @@
  *
  * 1. Every file with a changed row is removed from the table. If some of its rows stay, the file is either added again
  *    with a deletion vector that hides the changed ones or, if the table allows no new vectors, the rows that stay are
- *    copied to new files. A file that OPTIMIZE has laid out is instead written again by itself, with its updated rows in
- *    their places (in_place.c).
+ *    copied to new files. A file that OPTIMIZE has laid out is instead written again by itself, with its updated rows
+ * in their places (in_place.c).
  * 2. The other copied, updated and inserted rows are written. Updated and inserted rows are checked against the table's
  *    constraints, while copied rows need not be.
  * 3. If the table has a change data feed, its files are written (change_data.c). A statement that only inserts, or only
@@ -26,7 +26,7 @@ typedef struct {
     TableWrite *write;
     Arena *arena;
     ChangeCounts counts;
-    int64_t lost_rows;        /* live rows taken out of their files, by a delete or an update */
+    int64_t lost_rows; /* live rows taken out of their files, by a delete or an update */
     bool keeps_layout;
     /* The files with changed rows, except those dropped unread: those that are rewritten in place, and the others. */
     TargetFileNumbers in_place, edited;
@@ -155,13 +155,15 @@ static Status gather(PendingRows *gathered, PendingRows more, bool apart, const 
     return STATUS_OK;
 }
 
-static Status write_change_data(const Applier *applier, Source *updates, Source *in_place_updates, Source *inserts, Error *error)
+static Status write_change_data(const Applier *applier, Source *updates, Source *in_place_updates, Source *inserts,
+                                Error *error)
 {
     TargetFileNumbers files = applier->edited;
     for (size_t i = 0; i < applier->in_place.count; i++)
         PUSH(files, applier->arena, error, applier->in_place.items[i]);
     if (updates && in_place_updates)
-        TRY(source_concat(&updates, updates->schema, (Source *[]){updates, in_place_updates}, 2, applier->arena, error));
+        TRY(source_concat(&updates, updates->schema, (Source *[]){updates, in_place_updates}, 2, applier->arena,
+                          error));
     return change_data_write(applier->edits, files, updates ? updates : in_place_updates, inserts, error);
 }
 
@@ -213,7 +215,10 @@ Status edits_apply(ChangeCounts *out, Edits *edits, Source *inserts, bool keeps_
     TableWrite *write = clauses->write;
     Applier *applier = NULL;
     ALLOC(applier, 1, write->transaction.arena, error);
-    *applier = (Applier){.edits = edits, .write = write, .arena = write->transaction.arena, .keeps_layout = keeps_apart || !clauses->source.schema};
+    *applier = (Applier){.edits = edits,
+                         .write = write,
+                         .arena = write->transaction.arena,
+                         .keeps_layout = keeps_apart || !clauses->source.schema};
     ChangeCounts *counts = &applier->counts;
     counts->updated_rows = rows_with(clauses, MERGE_UPDATE);
     counts->deleted_rows = rows_with(clauses, MERGE_DELETE);

@@ -120,7 +120,8 @@ Status edits_read_records(Source **out, Edits *edits, EditScan scan, Arena *aren
         .edits = edits,
         .files = scan.files,
         .target = scan.columns,
-        .rows = NULL, .in_order = scan.in_order};
+        .rows = NULL,
+        .in_order = scan.in_order};
     *out = &self->source;
     scan.needs_only_changed = true;
     bool has_only_places = scan.columns->dense->field_count == 2;

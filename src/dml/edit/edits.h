@@ -70,6 +70,7 @@ typedef struct {
     const BoundExpr *predicate; /* optional; skips row groups and pages */
     bool is_rewrite;            /* as in ScanSpec */
     bool needs_only_changed;    /* other rows may be skipped */
+    bool in_order;              /* edits_read_records must give a file's records in the order of its rows */
     enum { HIDE_NOTHING, HIDE_MATCHED, HIDE_CHANGED } hides;
 } EditScan;
 

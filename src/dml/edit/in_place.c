@@ -1,5 +1,5 @@
-/* A clustered file is a box in the space of its keys, and so are its row groups and pages. Deleting a row, or updating one
- * without changing its keys, leaves every other row in the right box. So the file is written again one for one
+/* A clustered file is a box in the space of its keys, and so are its row groups and pages. Deleting a row, or updating
+ * one without changing its keys, leaves every other row in the right box. So the file is written again one for one
  * (writer/revise.h), and its successor gets its tags.
  *
  * 1. The keys are those that the files' tags name and the table's own, and the partition columns count as keys too.
@@ -26,8 +26,8 @@ typedef struct {
     Edits *edits;
     TargetFileNumbers files;
     Arena *arena;
-    int32_t *bucket_of; /* for each of the table's files, its place among `files` */
-    bool *is_assigned;  /* for each column */
+    int32_t *bucket_of;  /* for each of the table's files, its place among `files` */
+    bool *is_assigned;   /* for each column */
     ColumnPathList keys; /* those that are assigned */
     const Type *placed;  /* an updated row, then its bucket or STAYS, and then its position */
     Buckets *moved;
@@ -86,7 +86,8 @@ static Status find_keys(Placer *placer, Error *error)
     for (size_t i = 0; i < table->schema.partition_count; i++) {
         const char *name = table->schema.logical->fields[table->schema.partition_columns[i]].name;
         ColumnPath column;
-        TRY(schema_find_path(&column, &table->schema, &(StringList){.items = &name, .count = 1}, false, placer->arena, error));
+        TRY(schema_find_path(&column, &table->schema, &(StringList){.items = &name, .count = 1}, false, placer->arena,
+                             error));
         TRY(add_key(placer, &column, error));
     }
     const char *last_tag = "";
@@ -141,7 +142,8 @@ static Status make_placed(void *context, Vector *batch, Arena *arena, Error *err
     uint8_t *is_update = NULL;
     ALLOC_RAW(is_update, batch->count, arena, error);
     for (size_t i = 0; i < batch->count; i++)
-        is_update[i] = clauses->list.items[vector_get(pair_extra(batch, PAIR_CLAUSE), i).integer].action == MERGE_UPDATE;
+        is_update[i] =
+            clauses->list.items[vector_get(pair_extra(batch, PAIR_CLAUSE), i).integer].action == MERGE_UPDATE;
     TRY(pairs_filter(&pairs, NULL, batch, is_update, arena, error));
     if (!pairs.count)
         return vector_init(batch, placer->placed, 0, arena, error);
@@ -232,7 +234,8 @@ static Status make_patches(Source **out, UpdatedRows *updated, Placer *placer, E
     TRY(table_write_enforce(out, clauses->write, &assigned, error));
     if (table->properties.change_data_feed) {
         TRY(source_keep(out, *out, table->table.runtime, arena, error));
-        TRY(source_map(&updated->all, *out, clauses->written, drop_place, (void *)clauses->written, true, arena, error));
+        TRY(source_map(&updated->all, *out, clauses->written, drop_place, (void *)clauses->written, true, arena,
+                       error));
     }
     if (!placer->keys.count)
         return STATUS_OK;
@@ -265,7 +268,8 @@ Status in_place_rewrite(UpdatedRows *out, Edits *edits, TargetFileNumbers files,
     ALLOC(revision.files, files.count, arena, error);
     for (size_t i = 0; i < files.count; i++) {
         const AddFile *add = &edits->table->files.items[files.items[i]];
-        revision.files[i] = (RevisedFile){.add = add, .changed = edits->files[files.items[i]].changed, .is_vordered = tags_show_vorder(add)};
+        revision.files[i] = (RevisedFile){
+            .add = add, .changed = edits->files[files.items[i]].changed, .is_vordered = tags_show_vorder(add)};
         size_bytes += add->size_bytes;
     }
     if (has_updates(edits->clauses))
@@ -278,5 +282,6 @@ Status in_place_rewrite(UpdatedRows *out, Edits *edits, TargetFileNumbers files,
     if (!placer->moved)
         return STATUS_OK;
     TRY(buckets_seal(placer->moved, error));
-    return buckets_count(placer->moved) ? buckets_source(&out->moved, placer->moved, 0, files.count, arena, error) : STATUS_OK;
+    return buckets_count(placer->moved) ? buckets_source(&out->moved, placer->moved, 0, files.count, arena, error)
+                                        : STATUS_OK;
 }

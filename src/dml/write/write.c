@@ -212,7 +212,7 @@ typedef struct {
 static void discard_revised(void *object)
 {
     const RevisedFiles *new = object;
-    for (size_t i = 0; !new->write->keeps_files && i < new->revision.file_count; i++)
+    for (size_t i = 0; !new->write->keeps_files &&i < new->revision.file_count; i++)
         data_files_discard(&new->write->table, &new->revision.files[i].written.files);
 }
 
@@ -221,7 +221,8 @@ Status table_write_revise(TableWrite *write, const Revision *revision, Error *er
     Arena *arena = write->transaction.arena;
     WritePolicy policy;
     RevisedFiles *new = NULL;
-    TRY(choose_policy(&policy, write, write->transaction.pending.schema.row_id_fields ? EXTRA_ROW_IDS : EXTRA_NONE, error));
+    TRY(choose_policy(&policy, write, write->transaction.pending.schema.row_id_fields ? EXTRA_ROW_IDS : EXTRA_NONE,
+                      error));
     ALLOC(new, 1, arena, error);
     *new = (RevisedFiles){.write = write, .revision = *revision};
     TRY(revise_files(revision, &policy.files, arena, error));

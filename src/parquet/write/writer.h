@@ -109,8 +109,9 @@ bool parquet_can_splice(const ParquetPlan *plan, const ParquetFile *file);
  */
 MUST_CHECK Status parquet_writer_splice(ParquetWriter *writer, const ParquetFile *file, size_t row_group,
                                         Runtime *runtime, Error *error);
-/* Writes a changed form of such a row group. There is a column for each field, and one without `chunks` is copied, which
- * needs the row group to keep its number of rows. The first `sorted_count` of its sorting columns must still hold.
+/* Writes a changed form of such a row group. There is a column for each field, and one without `chunks` is copied,
+ * which needs the row group to keep its number of rows. The first `sorted_count` of its sorting columns must still
+ * hold.
  */
 MUST_CHECK Status parquet_writer_revise(ParquetWriter *writer, const ParquetFile *file, size_t row_group,
                                         const EncodedColumn *columns, size_t sorted_count, Runtime *runtime,
