@@ -106,6 +106,7 @@ static const Property PROPERTIES[] = {
     {PROPERTY_IGNORE_DEFAULTS, KIND_BOOL, .offset = UNREAD},
     {PROPERTY_CLUSTERING_AUTO, KIND_BOOL, .offset = AT(auto_clustering)},
     {PROPERTY_CLUSTERING_PORTABLE, KIND_BOOL, .offset = AT(portable_clustering)},
+    {"shoal.clustering.onWrite", KIND_BOOL, .offset = AT(clusters_on_write)},
     {PROPERTY_CLUSTERING_COLUMNS, KIND_TEXT, true, .offset = UNREAD},
     {PROPERTY_CLUSTERING_RANKED, KIND_TEXT, .offset = AT(ranked_keys)},
     {PROPERTY_DATABRICKS_RANKED, KIND_TEXT, .offset = AT(ranked_keys), .yields_to = PROPERTY_CLUSTERING_RANKED},

@@ -67,7 +67,7 @@ typedef struct {
     int64_t target_file_size_bytes, adaptive_file_size_bytes; /* 0 when unset */
     PropertyFlag auto_optimize;                               /* the legacy delta.autoOptimize */
     PropertyFlag optimize_write, auto_compact, vorder;
-    bool portable_clustering, auto_clustering;
+    bool portable_clustering, auto_clustering, clusters_on_write;
     const char *ranked_keys, *bloom_columns; /* lists of columns; NULL when unset */
     int64_t row_group_rows;                  /* the most; 0 when unset */
 

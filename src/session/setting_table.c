@@ -38,6 +38,8 @@ const SettingRule SETTING_RULES[] = {
      .help = "The most data that clustering lays out together in one bin"},
     {RULE("shoal.layout.curve", CHOICE, clustering.curve, "adaptive"), .choices = curves,
      .help = "adaptive cuts files at the data's own quantiles; fixed cuts evenly along a Hilbert or Z curve"},
+    {RULE("shoal.clustering.onWrite", TOGGLE, clustering.on_write, NULL),
+     .help = "A large write to a table with clustering keys is clustered as it is written. Unset: as the table says"},
 
     {RULE(DB "optimize.maxFileSize", SIZE, optimize.max_file_bytes, NULL), .min = 1,
      .help = "OPTIMIZE's target file size, unless the table has one"},
@@ -105,7 +107,8 @@ const SettingRule SETTING_RULES[] = {
     {RULE(DB "write.txnVersion", INTEGER, txn_version, NULL),
      .help = "A write is skipped if the application has already committed this version number or a higher one"},
     {RULE(MS "merge.lowShuffle.enabled", BOOLEAN, low_shuffle_merge, "true"),
-     .help = "When MERGE rewrites a file, it puts the unchanged rows in other files than the changed ones"},
+     .help = "When MERGE rewrites a file, it keeps the file's layout, or else puts the unchanged rows in files of "
+             "their own"},
     {RULE(DB "retentionDurationCheck.enabled", BOOLEAN, retention_check, "true"),
      .help = "VACUUM refuses a retention shorter than the table's"},
     {RULE("shoal.log.refuseDamaged", BOOLEAN, refuses_damaged_log, "true"),

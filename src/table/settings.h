@@ -48,6 +48,7 @@ typedef struct {
         bool complex_types;
         int64_t min_cube_bytes, target_cube_bytes;
         CurveSetting curve;
+        Toggle on_write;
     } clustering;
 
     struct {

@@ -171,7 +171,9 @@ def test_sorted_pages_end_where_the_key_changes(shoal):
 def test_rows_that_are_written_again_out_of_order_are_not_declared_sorted(shoal):
     shoal.sql("""CREATE TABLE t CLUSTER BY (a) AS SELECT id AS a FROM range(5000); OPTIMIZE t;
                  UPDATE t SET a = -a WHERE a % 2 = 0""")
-    assert [group.sorted_by for group in row_groups(shoal.path("t"))] == [[]]
+    stayed, moved = row_groups(shoal.path("t"))
+    assert (stayed.sorted_by, moved.sorted_by) == (["a"], [])
+    assert stayed.rows["a"].to_pylist() == [0, *range(1, 5000, 2)]
 
 
 def test_mapped_columns_row_ids_and_deleted_rows(shoal):
