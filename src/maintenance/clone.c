@@ -184,8 +184,8 @@ Status table_clone(Source **out, const Snapshot *base, const CloneRequest *reque
     if (files.count)
         runtime_notice(base->table.runtime,
                        "the clone reads the files of %s, which doesn't know of it. A VACUUM or DROP of that table can "
-                       "delete files that the clone needs. To give the clone files of its own, use INSERT OVERWRITE "
-                       "clone SELECT * FROM clone",
+                       "delete files that the clone needs. Polars can't read such files, and delta-rs can't change "
+                       "them. To give the clone files of its own, use INSERT OVERWRITE clone SELECT * FROM clone",
                        request->source_name);
     return STATUS_OK;
 }

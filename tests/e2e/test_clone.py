@@ -6,6 +6,7 @@ from urllib.parse import unquote
 import polars as pl
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 
 from harness import (
     actions,
@@ -78,6 +79,19 @@ def test_nothing_that_is_done_to_a_clone_touches_its_source(shoal, layout, prope
     assert contents(shoal.path("t")) == before
 
 
+def test_the_notice_is_true_of_polars_and_delta_rs(shoal):
+    notice = shoal.sql("CREATE TABLE t AS SELECT id FROM range(3); CREATE TABLE c SHALLOW CLONE t").notices[-1]
+    assert "Polars can't read such files, and delta-rs can't change them" in notice
+    clone = str(shoal.path("c"))
+    with pytest.raises(FileNotFoundError):
+        pl.read_delta(clone)
+    with pytest.raises(Exception, match="storage location"):
+        DeltaTable(clone).delete("id = 1")
+    shoal.sql("INSERT OVERWRITE c SELECT * FROM c")
+    DeltaTable(clone).delete("id = 1")
+    assert sorted(pl.read_delta(clone)["id"]) == [0, 2]
+
+
 def test_a_clone_of_a_clone_reads_both_and_outlives_their_names(shoal):
     shoal.sql(f"""CREATE TABLE t LOCATION 'far/t' TBLPROPERTIES ({VECTORS}) AS SELECT id FROM range(10);
         DELETE FROM t WHERE id = 1; CREATE TABLE b SHALLOW CLONE t LOCATION 'far/b'; INSERT INTO b VALUES (10), (11);
@@ -129,7 +143,6 @@ def test_replacing_with_a_clone_commits_the_difference(shoal):
     assert shoal.row("CREATE OR REPLACE TABLE c SHALLOW CLONE t")["num_removed_files"] == 2
     assert (latest_version(clone), len(actions(clone, "add")), metadata(clone)["id"]) == (3, 2, identity)
     assert_table_holds(clone, pa.table({"id": range(6)}))
-    assert sorted(pl.read_delta(str(clone))["id"]) == list(range(6))
     assert ids(shoal, "c VERSION AS OF 2") == [0, 1, 2, 4, 9]
 
 
