@@ -1,11 +1,14 @@
 """DESCRIBE HEALTH."""
 
+import json
 import random
+import re
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 
-from harness import data_files, delta, write_fragments
+from harness import data_files, delta, live_files, write_fragments
 from harness.layouts import points, sizes, state
 
 
@@ -17,6 +20,10 @@ def health(shoal, table):
 
 def findings(report):
     return {finding["kind"]: finding for finding in report["findings"]}
+
+
+def page_data(shoal):
+    return json.loads(re.search('id="data">(.*)</script>', shoal.value("DESCRIBE HEALTH t AS HTML"))[1])
 
 
 @pytest.mark.parametrize("flags", [[], ["--cluster-by", "a,s"], ["--cluster-by", "a"]])
@@ -49,7 +56,32 @@ def test_strings_that_fill_several_files_are_counted(shoal):
     assert float(health(shoal, "t")["keys"][0]["meanDepth"]) == pytest.approx(depth, rel=0.1)
 
 
-def test_each_fix_ends_its_finding(shoal):
+def test_keys_within_partitions_are_judged_within_them(shoal):
+    shoal.sql("""CREATE TABLE t PARTITIONED BY (p) TBLPROPERTIES (delta.targetFileSize = '16k')
+        AS SELECT id % 3 AS p, pmod(hash(id), 1000) AS a, pmod(hash(id, 1), 1000) AS b, id FROM range(60000);
+        OPTIMIZE t WITH (clusterBy = 'a,b')""")
+    report = health(shoal, "t")
+    assert report["findings"] == []
+    for key in report["keys"]:
+        lookups = (f"EXPLAIN SELECT * FROM t WHERE p = {n % 3} AND {key['name']} = {n}" for n in range(0, 1000, 10))
+        scans = shoal.sql(";".join(lookups)).rows
+        assert float(key["meanDepth"]) == pytest.approx(sum(s["numFilesScanned"] for s in scans) / 100, rel=0.1)
+        assert float(key["shareRead"]) == pytest.approx(
+            sum(s["numBytesScanned"] for s in scans) / 100 / (report["sizeInBytes"] / 3), rel=0.1
+        )
+    page = page_data(shoal)
+    assert sorted(page["partitions"]) == ["p = 0", "p = 1", "p = 2"]
+    for version in page["versions"]:
+        files = Counter(f"p = {add['partitionValues']['p']}" for add in live_files(shoal.path("t"), version["version"]))
+        assert [len(each["files"]) for each in version["maps"]] == [files[label] for label in page["partitions"]]
+
+    shoal.sql("ALTER TABLE t REPLACE PARTITIONED BY WITH CLUSTER BY (p, a)")
+    page = page_data(shoal)
+    assert (page["partitions"], [each["version"] for each in page["versions"]]) == ([], [1, 2])
+    assert page["versions"][0]["shares"][0] == pytest.approx(3333, rel=0.05)
+
+
+def test_the_figures_and_findings_of_a_table_follow_its_upkeep(shoal):
     table = shoal.path("a`b")
     shoal.sql("""CREATE TABLE `a``b` PARTITIONED BY (`p-q`) TBLPROPERTIES (delta.enableDeletionVectors = true,
         delta.deletedFileRetentionDuration = 'interval 0 seconds') AS SELECT id % 12 AS `p-q`, id FROM range(1200);
@@ -71,7 +103,7 @@ def test_each_fix_ends_its_finding(shoal):
     assert 1 < report["writeAmplification"] < 1.3
     shoal.sql(findings(report)["garbage"]["fix"])
     assert list(findings(health(shoal, table))) == ["tinyPartitions"]
-    shoal.sql(findings(report)["tinyPartitions"]["fix"] + "; OPTIMIZE `a``b` VORDER")
+    shoal.sql(findings(report)["tinyPartitions"]["fix"] + "; OPTIMIZE `a``b` VORDER; VACUUM `a``b`")
     report = health(shoal, table)
     assert (report["findings"], report["numRows"], report["vorderShare"], report["isClustered"]) == ([], 1151, 1, True)
     shoal.sql("ALTER TABLE `a``b` CLUSTER BY (id)")

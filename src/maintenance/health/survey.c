@@ -1,10 +1,11 @@
 /* Measuring a table's health. The figures come from five places:
  *
- * - The snapshot gives the sizes of files and partitions, the deleted rows, and how far the files' bounds overlap.
+ * - The snapshot gives the sizes of files and partitions, the deleted rows, how far the files' bounds overlap,
+ *   and which files lack statistics.
  * - OPTIMIZE's planner says what it would rewrite, so that the advice can't disagree with the command.
  * - A sample of footers gives the row groups and the encodings (footers.c).
  * - VACUUM's survey of the folder says what it would delete.
- * - The recent commits give the write amplification: the bytes written for each byte by which the table grew.
+ * - The recent commits give the write amplification, and the rows that MERGEs copied (commits.c).
  *
  * The last three mostly wait for the store, so they run side by side with the first two.
  */
@@ -12,15 +13,16 @@
 
 #include "base/system.h"
 #include "delta/clustering.h"
-#include "delta/log.h"
 #include "delta/stats.h"
+#include "maintenance/analyze.h"
+#include "maintenance/health/partitions.h"
 #include "maintenance/vacuum/survey.h"
 #include "optimize/scope.h"
 #include "optimize/tags.h"
 #include "table/ranks.h"
 #include "writer/policy.h"
 
-enum { RECENT_COMMITS = 200, FILES_PER_ITEM = 1024 };
+enum { FILES_PER_ITEM = 1024 };
 #define AIMED_PARTITION_BYTES INT64_C(1000000000)
 
 typedef struct {
@@ -65,6 +67,7 @@ static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Erro
     const Snapshot *table = health->table;
     Clustering clustering;
     SpreadFile *files = NULL;
+    PartitionFilesList partitions = {0};
     TRY(clustering_read(&clustering, table, arena, error));
     health->is_clustered = clustering.keys.count > 0;
     ColumnPathList candidates = health->is_clustered ? clustering.keys : table->schema.paths;
@@ -72,9 +75,11 @@ static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Erro
         if (stats_has_bounds(candidates.items[i].type))
             PUSH(health->columns, arena, error, candidates.items[i]);
     TRY(health_read_bounds(&files, table, health->columns, scratch, error));
+    if (health->is_clustered && table->schema.partition_count)
+        TRY(list_partition_files(&partitions, table, scratch, error));
     for (size_t k = 0; k < health->columns.count; k++)
-        TRY(spread_measure(&health->spreads[k], health->columns.items[k].type, files + k * table->files.count,
-                           table->files.count, scratch, error));
+        TRY(spread_within_partitions(&health->spreads[k], health->columns.items[k].type, files + k * table->files.count,
+                              table->files.count, partitions, scratch, error));
     return STATUS_OK;
 }
 
@@ -161,33 +166,15 @@ static Status measure_garbage(Health *health, Arena *scratch, Error *error)
     return STATUS_OK;
 }
 
-/* A commit's new bytes are what it added to the table beyond what it took away. A file that only gains a deletion
- * vector is not written again.
- */
-static Status measure_writes(Health *health, Arena *arena, Error *error)
+/* A list of indexed columns that can't be read is for the statements that need it to report. */
+static Status count_without_statistics(Health *health, Arena *arena, Error *error)
 {
-    const DeltaTable *table = &health->table->table;
-    LogFileList listing;
-    Arena *scratch = NULL;
-    double written_bytes = 0, new_bytes = 0;
-    TRY(log_list(&listing, table, MAX(health->table->version - RECENT_COMMITS + 1, 0), arena, error));
-    TRY(arena_child(&scratch, arena, error));
-    log_expect(table, listing.items, listing.count, LOG_COMMIT);
-    for (size_t i = 0; i < listing.count; i++, arena_release(scratch)) {
-        const LogFile *commit = &listing.items[i];
-        Actions actions;
-        if (commit->kind != LOG_COMMIT || commit->version > health->table->version)
-            continue;
-        TRY(log_read_commit(&actions, table, commit->version, commit->size_bytes, scratch, error));
-        double growth_bytes = -(double)actions_removed_bytes(&actions);
-        for (const AddFile *add = actions.adds.items; add != actions.adds.items + actions.adds.count; add++) {
-            written_bytes += add->deletion_vector ? 0 : (double)add->size_bytes;
-            growth_bytes += add->data_change ? (double)add->size_bytes : 0;
-        }
-        new_bytes += MAX(growth_bytes, 0);
-    }
-    health->write_amplification = new_bytes > 0 ? written_bytes / new_bytes : 0;
-    return STATUS_OK;
+    AddFileList files = {0};
+    Arena scratch = arena_on(arena->budget);
+    Status status = analyze_find_files(&files, health->table, GAPS_IN_BOUNDED, &scratch, error);
+    health->without_statistics = (int64_t)files.count;
+    arena_release(&scratch);
+    return status == STATUS_INVALID ? STATUS_OK : status;
 }
 
 static Status try_plan(const OptimizePlan **out, Health *health, bool full, const Settings *settings, Arena *arena,
@@ -220,11 +207,12 @@ static Status measure_half(void *context, size_t half, size_t lane, Error *error
     if (half == 0) {
         TRY(measure_garbage(health, arena, error));
         arena_release(arena);
-        TRY(measure_writes(health, arena, error));
+        TRY(commits_measure(&health->commits, health->table, arena, error));
         arena_release(arena);
         return footers_sample(&health->footers, health->table, arena, error);
     }
     TRY(measure_layout(health, halves->settings, arena, error));
+    TRY(count_without_statistics(health, arena, error));
     TRY(try_plan(&health->plan, health, false, halves->settings, arena, error));
     if (!health->plan || !health->is_clustered)
         return STATUS_OK;

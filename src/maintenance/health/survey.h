@@ -3,6 +3,7 @@
 
 #include "delta/engines.h"
 #include "layout/spread.h"
+#include "maintenance/health/commits.h"
 #include "maintenance/health/footers.h"
 #include "optimize/optimize.h"
 
@@ -11,8 +12,8 @@ enum { MOST_HEALTH_COLUMNS = 8 };
 typedef struct {
     const Snapshot *table;
     bool is_clustered;
-    ColumnPathList columns; /* the clustering keys, or else the first columns; only those with bounds */
-    Spread spreads[MOST_HEALTH_COLUMNS];
+    ColumnPathList columns;              /* the clustering keys, or else the first columns; only those with bounds */
+    Spread spreads[MOST_HEALTH_COLUMNS]; /* within each partition, if the table has keys */
     int64_t size_bytes, row_count, deleted_row_count; /* row_count is -1 if a file has no statistics */
     SizeTarget target;
     SizeSpread file_bytes, partition_bytes;
@@ -23,7 +24,8 @@ typedef struct {
     ShutOutList shut_out;
     FooterSample footers;
     FileTally garbage;
-    double write_amplification; /* 0 when the recent commits added nothing */
+    RecentCommits commits;
+    int64_t without_statistics; /* the files that lack them on an indexed column */
     const OptimizePlan *plan;   /* of a plain OPTIMIZE; NULL when that is refused */
     const OptimizePlan *full;   /* the same with FULL */
     const char *refusal;
@@ -32,7 +34,7 @@ typedef struct {
 /* The layout and the footers alone: the members up to `footers`. */
 MUST_CHECK Status health_measure_layout(Health *out, const Snapshot *table, const Settings *settings, Arena *arena,
                                         Error *error);
-/* Sets every member: the layout, what VACUUM and OPTIMIZE would do, and the write amplification. */
+/* Sets every member: the layout, what VACUUM and OPTIMIZE would do, and what the recent commits did. */
 MUST_CHECK Status health_measure(Health *out, const Snapshot *table, const Settings *settings, Arena *arena,
                                  Error *error);
 

@@ -1,0 +1,72 @@
+#include "maintenance/health/commits.h"
+
+#include "delta/log.h"
+#include "maintenance/analyze.h"
+
+enum { RECENT_COMMITS = 200 };
+
+/* -1 when it is absent or makes no sense. The limit keeps sums from overflowing. */
+static int64_t read_metric(const CommitInfo *info, const char *name)
+{
+    const char *text = string_map_get(&info->metrics, name);
+    int64_t value = 0;
+    return text && parse_int64(text_of(text), &value) && value >= 0 ? MIN(value, TIB) : -1;
+}
+
+/* Shoal's metrics have Spark's names, and delta-rs has its own. */
+static void add_merge(MergeTotals *totals, const CommitInfo *info)
+{
+    static const char *const NAMES[2][4] = {
+        {"numTargetRowsCopied", "numTargetRowsUpdated", "numTargetRowsDeleted", "numTargetRowsInserted"},
+        {"num_target_rows_copied", "num_target_rows_updated", "num_target_rows_deleted", "num_target_rows_inserted"},
+    };
+    bool is_by_delta_rs = read_metric(info, NAMES[0][0]) < 0;
+    const char *const *names = NAMES[is_by_delta_rs];
+    int64_t copied_rows = read_metric(info, names[0]);
+    if (copied_rows <= 0)
+        return;
+    totals->count++;
+    totals->copied_rows += copied_rows;
+    totals->any_by_delta_rs |= is_by_delta_rs;
+    for (size_t i = 1; i < COUNT_OF(NAMES[0]); i++)
+        totals->changed_rows += MAX(read_metric(info, names[i]), 0);
+}
+
+static bool is_operation(const Actions *actions, const char *operation)
+{
+    const CommitInfo *info = actions->commit_info;
+    return info && info->operation && strcmp(info->operation, operation) == 0;
+}
+
+/* A commit's new bytes are what it added to the table beyond what it took away. A file that only gains a deletion
+ * vector or statistics is not written again.
+ */
+Status commits_measure(RecentCommits *out, const Snapshot *table, Arena *arena, Error *error)
+{
+    LogFileList listing;
+    Arena *scratch = NULL;
+    double written_bytes = 0, new_bytes = 0;
+    *out = (RecentCommits){0};
+    TRY(log_list(&listing, &table->table, MAX(table->version - RECENT_COMMITS + 1, 0), arena, error));
+    TRY(arena_child(&scratch, arena, error));
+    log_expect(&table->table, listing.items, listing.count, LOG_COMMIT);
+    for (size_t i = 0; i < listing.count; i++, arena_release(scratch)) {
+        const LogFile *commit = &listing.items[i];
+        Actions actions;
+        if (commit->kind != LOG_COMMIT || commit->version > table->version)
+            continue;
+        TRY(log_read_commit(&actions, &table->table, commit->version, commit->size_bytes, scratch, error));
+        if (is_operation(&actions, ANALYZE_OPERATION))
+            continue;
+        if (is_operation(&actions, "MERGE"))
+            add_merge(&out->merges, actions.commit_info);
+        double growth_bytes = -(double)actions_removed_bytes(&actions);
+        for (const AddFile *add = actions.adds.items; add != actions.adds.items + actions.adds.count; add++) {
+            written_bytes += add->deletion_vector ? 0 : (double)add->size_bytes;
+            growth_bytes += add->data_change ? (double)add->size_bytes : 0;
+        }
+        new_bytes += MAX(growth_bytes, 0);
+    }
+    out->write_amplification = new_bytes > 0 ? written_bytes / new_bytes : 0;
+    return STATUS_OK;
+}
