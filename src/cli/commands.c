@@ -86,7 +86,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .operands = "ROOT",
             .summary = "Optimize and checkpoint every table under a folder or bucket",
             .details = "The tables that gain most for each byte rewritten go first. If one fails, the rest are\n"
-                       "still done, and the exit code is 1. It is safe to start a run while another is going.",
+                       "still done, and the exit code is 1. It is safe to start a run while another is going.\n"
+                       "Files that lack statistics get them, without being rewritten.",
             .examples = "  shoal maintain data --dry-run\n"
                         "  shoal maintain s3://lake/tables --budget 50g --vacuum --format json\n",
         },

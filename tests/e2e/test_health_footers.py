@@ -88,7 +88,7 @@ def test_the_footers_of_another_writer(shoal, page_index):
     assert report["rowGroupRows"] == {"min": 5000, "median": 10_000, "max": 10_000}
     assert shares(report["plainColumns"]) == {"plain": 1, "overflows": pytest.approx(0.7, abs=0.03), "s.`a-b`": 1}
     assert shares(report["bloomFilters"]) == {"plain": 1}
-    assert (report["findings"], report["isForDirectLake"]) == ([], False)
+    assert (list(findings(shoal)), report["isForDirectLake"]) == (["missingStatistics"], False)
 
 
 @pytest.mark.parametrize("mode", ["name", "id"])
@@ -218,6 +218,7 @@ def test_missing_encoding_stats(shoal):
     shoal.path("t").mkdir(parents=True)
     pl.DataFrame(rows).write_parquet(shoal.path("t") / "polars.parquet")
     convert(shoal)
+    shoal.sql("ANALYZE TABLE t COMPUTE DELTA STATISTICS")
     report = health(shoal)
     assert (report["sample"]["numWithoutEncodingStats"], report["findings"]) == (1, [])
     assert shares(report["plainColumns"]) == {"many": 1}

@@ -27,6 +27,8 @@ FEATURES = table(
     delta.enableRowTracking = true, delta.columnMapping.mode = 'name', delta.checkpointPolicy = 'v2'"""
 )
 FILTERED = table(properties=", 'shoal.bloomFilter.columns' = 'id, v'")
+UNINDEXED = f"""{table(properties=", delta.dataSkippingNumIndexedCols = 1")};
+    ALTER TABLE t UNSET TBLPROPERTIES (delta.dataSkippingNumIndexedCols)"""
 MANIFESTS = table("PARTITIONED BY (p)", ", delta.compatibility.symlinkFormatManifest.enabled = true")
 SOURCE = f"""CREATE TABLE other CLUSTER BY (id) TBLPROPERTIES (delta.enableDeletionVectors = true)
     AS {ROWS.format(0, 50)}; DELETE FROM other WHERE id = 7"""
@@ -60,6 +62,7 @@ STATEMENTS = {
     "ranked": (FILTERED, "OPTIMIZE t WITH (clusterBy = 'id,v', ranked = 'v')"),
     "spill": (LARGE, "SET shoal.memory.limit = 16m; OPTIMIZE t ZORDER BY (id)"),
     "purge": (FEATURES, "REORG TABLE t APPLY (PURGE)"),
+    "analyze": (UNINDEXED, "ANALYZE TABLE t COMPUTE DELTA STATISTICS"),
     "vacuum": (PLAIN, "VACUUM t"),
     "vacuum_lite": (PARTITIONED, "VACUUM t LITE"),
     "maintain": (PLAIN, "MAINTAIN 'warehouse' VACUUM"),
