@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "delta/features.h"
+#include "dml/edit/queried_rows.h"
 #include "dml/edit/reconcile.h"
 #include "dml/edit/report.h"
 #include "table/row_rules.h"
@@ -16,11 +17,13 @@ static Status find_rows(Edits **out, ChangeTarget target, const MergeClause *cla
     TRY(features_check(target.write->transaction.base, ACCESS_CHANGE, error));
     ALLOC(clauses, 1, target.write->transaction.arena, error);
     *clauses = (Clauses){.write = target.write, .env = target.env, .target.qualifier = target.qualifier};
+    if (target.query)
+        clauses->source = target.query->values;
     TRY(table_write_load_filler(target.write, error));
     TRY(clauses_init(clauses, error));
     TRY(clauses_add(clauses, clause, error));
     TRY(edits_new(out, clauses, error));
-    return edits_add_unmatched(*out, error);
+    return target.query ? edits_add_queried(*out, target.query, error) : edits_add_unmatched(*out, error);
 }
 
 Status change_rows(AffectedRows *out, ChangeTarget target, const RowChange *change, Error *error)
@@ -31,6 +34,8 @@ Status change_rows(AffectedRows *out, ChangeTarget target, const RowChange *chan
                           .condition = change->where,
                           .action = is_update ? MERGE_UPDATE : MERGE_DELETE,
                           .set = change->set};
+    if (target.query)
+        clause = (MergeClause){.when = WHEN_MATCHED, .action = clause.action, .set = target.query->set};
     ChangeTimes times = {.start_ms = clock_now_ms()};
     ChangeCounts counts;
     Edits *edits = NULL;
@@ -42,7 +47,8 @@ Status change_rows(AffectedRows *out, ChangeTarget target, const RowChange *chan
     TRY(transaction_metric(transaction, is_update ? "numUpdatedRows" : "numDeletedRows", out->updated + out->deleted,
                            error));
     TRY(report_files(target.write, &counts, times, false, error));
-    return reconcile_by_rows((FirstPass){.edits = edits}, &counts, error);
+    /* A query can't be asked about another writer's rows, so its conflicts go by files. */
+    return target.query ? STATUS_OK : reconcile_by_rows((FirstPass){.edits = edits}, &counts, error);
 }
 
 Status change_replace_where(ChangeTarget target, const Expr *where, Source *rows, Error *error)

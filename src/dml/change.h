@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "dml/edit/row_query.h"
 #include "dml/write/write.h"
 #include "expr/expr.h"
 #include "table/declarations.h"
@@ -11,6 +12,7 @@ typedef struct {
     TableWrite *write;
     const ExprEnv *env;
     const char *qualifier; /* the table's alias or name; may be NULL */
+    RowQuery *query;       /* that finds the rows of an UPDATE or a DELETE; usually NULL */
 } ChangeTarget;
 
 typedef struct {

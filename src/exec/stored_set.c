@@ -256,3 +256,8 @@ bool stored_set_reserve_for_hashing(StoredSet *set, Vector *rows)
     reservation_shrink(self->hashing, 0);
     return false;
 }
+
+Status stored_set_source(Source **out, const StoredSet *set, Arena *arena, Error *error)
+{
+    return row_tree_source(out, ((const Set *)set)->tree, arena, error);
+}

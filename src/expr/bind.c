@@ -60,9 +60,11 @@ static Status reject_unknown_column(const Expr *expr, Binder *binder)
     const Scope *scope = binder->scope;
     for (const OuterScope *outer = binder->env.outer ? *binder->env.outer : NULL; outer; outer = outer->next)
         if (resolve(outer->scope, path).match_count)
-            return REJECT(binder, "UNRESOLVED_COLUMN",
-                          "this column belongs to the outer query, and correlated subqueries are not supported. Write "
-                          "the condition as `column IN (SELECT ...)`, or use MERGE");
+            return REJECT(
+                binder, "UNRESOLVED_COLUMN",
+                "this column belongs to an outer query, and such a correlated subquery is not supported. A subquery "
+                "may use the columns of the query just around it, in its own WHERE, and not within a MERGE's clauses "
+                "or a join's ON. Write a join instead");
     if (scope->hidden && resolve(&(Scope){.tables = scope->hidden, .table_count = 1}, path).match_count)
         return REJECT(binder, "UNRESOLVED_COLUMN",
                       "this column belongs to the side of the MERGE that has no row in this kind of clause");

@@ -51,22 +51,38 @@ Status bind_subquery_value(const BoundExpr **out, Subquery *subquery, Binder *bi
     return node_finish(out, node, binder);
 }
 
-Status bind_in_subquery(const BoundExpr **out, const BoundExpr *value, Subquery *subquery, Binder *binder)
+/* *common is the type in which the value and the subquery's rows are compared. */
+static Status run_for_in(SubqueryResult *out, const Type **common, Subquery *subquery, const Type *tested,
+                         Binder *binder)
 {
-    const Type *schema = subquery->schema, *common, *wanted;
+    const Type *schema = subquery->schema;
     size_t width = schema->field_count;
     bool by_fields = width != 1;
-    if (by_fields && (value->type->id != TYPE_STRUCT || value->type->field_count != width))
+    if (by_fields && (tested->id != TYPE_STRUCT || tested->field_count != width))
         return MISMATCH(binder, "the subquery has %zu columns, so as many values must stand before IN", width);
     TRY(type_check_comparable(schema, "IN", binder->error));
-    TRY(type_common(&common, value->type, by_fields ? schema : schema->fields->type, binder->arena, binder->error));
-    TRY(type_check_comparable(common, "IN", binder->error));
-    wanted = common;
+    TRY(type_common(common, tested, by_fields ? schema : schema->fields->type, binder->arena, binder->error));
+    TRY(type_check_comparable(*common, "IN", binder->error));
+    const Type *wanted = *common;
     if (!by_fields)
-        TRY(type_struct(&wanted, &(Field){.name = "value", .type = common, .nullable = true}, 1, binder->arena,
+        TRY(type_struct(&wanted, &(Field){.name = "value", .type = *common, .nullable = true}, 1, binder->arena,
                         binder->error));
+    return subquery->run(subquery, SUBQUERY_IN, wanted, out, binder->error);
+}
+
+Status subquery_run_for_in(SubqueryResult *out, Subquery *subquery, const Type *tested, Arena *arena, Error *error)
+{
+    Binder binder = binder_on(NULL, arena, error);
+    const Type *common;
+    return run_for_in(out, &common, subquery, tested, &binder);
+}
+
+Status bind_in_subquery(const BoundExpr **out, const BoundExpr *value, Subquery *subquery, Binder *binder)
+{
+    bool by_fields = subquery->schema->field_count != 1;
+    const Type *common;
     SubqueryResult result;
-    TRY(subquery->run(subquery, SUBQUERY_IN, wanted, &result, binder->error));
+    TRY(run_for_in(&result, &common, subquery, value->type, binder));
     if (!result.has_run)
         return bind_unknown(out, type_of(TYPE_BOOLEAN), value, binder);
     InList list = {.by_fields = by_fields, .stored = result.set, .has_null = !by_fields && result.set->has_null};

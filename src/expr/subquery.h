@@ -48,3 +48,7 @@ struct Subquery {
     /* For IN, the rows are cast to `wanted`, which has as many fields. Otherwise that is NULL. */
     Status (*run)(Subquery *subquery, SubqueryUse use, const Type *wanted, SubqueryResult *out, Error *error);
 };
+
+/* Runs it as binding `value IN (subquery)` does, for a value of this type. */
+MUST_CHECK Status subquery_run_for_in(SubqueryResult *out, Subquery *subquery, const Type *tested, Arena *arena,
+                                      Error *error);

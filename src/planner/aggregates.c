@@ -86,6 +86,15 @@ bool expr_has_aggregate(const Expr *expr)
     return expr_is_aggregate(expr) || holds_aggregate(expr);
 }
 
+Status aggregate_of_no_rows(const Expr **out, const Expr *call, Arena *arena, Error *error)
+{
+    AggregateKind kind = find_function(call)->kind;
+    *out = NULL;
+    if (kind == AGGREGATE_COLLECT)
+        return expr_new(out, (Expr){.kind = EXPR_CALL, .name = "array"}, arena, error);
+    return kind == AGGREGATE_COUNT ? expr_literal(out, type_of(TYPE_LONG), (Value){0}, arena, error) : STATUS_OK;
+}
+
 Status collect_aggregates(ExprList *calls, const Expr *expr, Planner *planner, Error *error)
 {
     if (!expr_is_aggregate(expr)) {

@@ -1,7 +1,6 @@
-/* An UPDATE or a DELETE whose subqueries are joins (lookups.h). Its rows are found by a query of the target, which gives
- * the place of each and the new values that come from those subqueries.
+/* An UPDATE or a DELETE whose subqueries are joins (lookups.h). Its rows are found by a query of the target, which
+ * gives the place of each and the new values that come from those subqueries.
  */
-#include "dml/change.h"
 #include "planner/lookups.h"
 
 typedef struct {
@@ -71,7 +70,8 @@ static Status plan_values(Projection *values, RowQuery *query, Lookups *lookups,
     return type_struct(&query->values.schema, values->fields.items, values->fields.count, planner->arena, error);
 }
 
-Status planner_change(RowQuery **out, Planner *planner, const Snapshot *table, const char *qualifier, const RowChange *change, Error *error)
+Status planner_change(RowQuery **out, Planner *planner, const Snapshot *table, const char *qualifier,
+                      const RowChange *change, Error *error)
 {
     ChangePlan *self;
     Scope scope = {.env = planner->env};

@@ -10,6 +10,7 @@
  * Without a GROUP BY of its own, such a subquery has a row even where no group matches. So only the aggregates are
  * computed before the join, and the rest after it, with a missing count taken as 0.
  */
+#include "expr/cast.h"
 #include "planner/lookups.h"
 
 enum { USES_INNER = 1, USES_OUTER = 2, USES_SUBQUERY = 4 };
@@ -81,8 +82,10 @@ static Status export_key(const Expr **term, Decorrelation *self, Error *error)
     Arena *arena = self->planner->arena;
     bool is_equality = expr_is_operator(*term, "=") || expr_is_operator(*term, "<=>");
     size_t inner = is_equality && uses_of(self, (*term)->args[0]) != USES_INNER;
-    if (!is_equality || uses_of(self, (*term)->args[inner]) != USES_INNER || uses_of(self, (*term)->args[!inner]) != USES_OUTER)
-        return refuse("that aggregates, and is tied to the outer query by anything but equalities,", "write a join and GROUP BY", error);
+    if (!is_equality || uses_of(self, (*term)->args[inner]) != USES_INNER ||
+        uses_of(self, (*term)->args[!inner]) != USES_OUTER)
+        return refuse("that aggregates, and is tied to the outer query by anything but equalities,",
+                      "write a join and GROUP BY", error);
     const Expr *args[] = {(*term)->args[inner], (*term)->args[!inner]};
     const BoundExpr *own, *other;
     const Type *type;
@@ -90,7 +93,8 @@ static Status export_key(const Expr **term, Decorrelation *self, Error *error)
     TRY(expr_bind(&other, args[1], self->outer, arena, error));
     TRY(type_common(&type, bound_type(own), bound_type(other), arena, error));
     if (!type_equal(type, bound_type(own)))
-        TRY(expr_new(args, (Expr){.kind = EXPR_CAST, .name = "cast", .type = type, .args = args, .arg_count = 1}, arena, error));
+        TRY(expr_new(args, (Expr){.kind = EXPR_CAST, .name = "cast", .type = type, .args = args, .arg_count = 1}, arena,
+                     error));
     TRY(export(args, self, error));
     return expr_operator(term, (*term)->name, args, 2, arena, error);
 }
@@ -103,12 +107,15 @@ static Status export_aggregates(const Expr **expr, Decorrelation *self, Error *e
         TRY(aggregate_of_no_rows(&args[1], *expr, arena, error));
         TRY(export(args, self, error));
         *expr = args[0];
-        return args[1] ? expr_new(expr, (Expr){.kind = EXPR_CALL, .name = "coalesce", .args = args, .arg_count = 2}, arena, error) : STATUS_OK;
+        return args[1] ? expr_new(expr, (Expr){.kind = EXPR_CALL, .name = "coalesce", .args = args, .arg_count = 2},
+                                  arena, error)
+                       : STATUS_OK;
     }
     if ((*expr)->kind == EXPR_SUBQUERY)
         return refuse("with another subquery beside its aggregates", "move that one to the outer query", error);
     if (!(*expr)->arg_count && uses_of(self, *expr) == USES_INNER)
-        return FAIL_CLASS(error, STATUS_INVALID, "MISSING_AGGREGATION", "the subquery has a column that is neither grouped nor aggregated; wrap it in any_value()");
+        return FAIL_CLASS(error, STATUS_INVALID, "MISSING_AGGREGATION",
+                          "the subquery has a column that is neither grouped nor aggregated; wrap it in any_value()");
     return rewrite_arguments(expr, export_aggregates, self, error);
 }
 
@@ -142,7 +149,8 @@ static Status select_aggregates(Decorrelation *self, Error *error)
     TRY(expand_aliases(&lookup->having, self, error));
     TRY(export_aggregates(&lookup->having, self, error));
     /* This makes the rows one group even if nothing else would. */
-    return expr_literal(&self->query->select.having, type_of(TYPE_BOOLEAN), (Value){.integer = 1}, self->planner->arena, error);
+    return expr_literal(&self->query->select.having, type_of(TYPE_BOOLEAN), (Value){.integer = 1}, self->planner->arena,
+                        error);
 }
 
 /* The subquery's own columns follow the exported ones, so the positions in its GROUP BY move. */
@@ -154,7 +162,9 @@ static Status select_as_written(Decorrelation *self, Error *error)
     for (size_t i = 0; i < written->group_by.count; i++) {
         const Expr *key = written->group_by.items[i];
         if (key->kind == EXPR_LITERAL && key->type->id == TYPE_INT && key->value.integer > 0)
-            TRY(expr_literal(&key, key->type, (Value){.integer = MIN(key->value.integer + (int64_t)select->items.count, INT32_MAX)}, arena, error));
+            TRY(expr_literal(&key, key->type,
+                             (Value){.integer = MIN(key->value.integer + (int64_t)select->items.count, INT32_MAX)},
+                             arena, error));
         PUSH(select->group_by, arena, error, key);
     }
     for (size_t i = 0; i < written->items.count; i++)
@@ -167,7 +177,8 @@ static Status check_form(const Decorrelation *self, Error *error)
     const Query *query = self->written;
     const Expr *limit = query->limit;
     bool is_exists = self->lookup->subquery->name != NULL;
-    bool limit_is_idle = !limit || (is_exists && limit->kind == EXPR_LITERAL && type_is_integer(limit->type) && limit->value.integer > 0);
+    bool limit_is_idle = !limit || (is_exists && limit->kind == EXPR_LITERAL && type_is_integer(limit->type) &&
+                                    limit->value.integer > 0);
     if (!limit_is_idle || query->offset)
         return refuse("with LIMIT or OFFSET", "choose a row with min_by or max_by", error);
     return query->select.group_by_all ? refuse("with GROUP BY ALL", "name the keys", error) : STATUS_OK;
@@ -195,7 +206,8 @@ static Status export_terms(Decorrelation *self, ExprList terms, bool needs_keys,
     return STATUS_OK;
 }
 
-static Status rewrite_query(size_t *exported_count, Decorrelation *self, ExprList own_terms, ExprList tied_terms, Error *error)
+static Status rewrite_query(size_t *exported_count, Decorrelation *self, ExprList own_terms, ExprList tied_terms,
+                            Error *error)
 {
     const Select *written = &self->written->select;
     const Expr *subquery = self->lookup->subquery;
@@ -221,7 +233,7 @@ static Status plan_inner_from(Decorrelation *self, Error *error)
     Planner *planner = self->planner;
     WithScope with = {.queries = self->written->with.items, .count = self->written->with.count, .outer = planner->with};
     planner->with = &with;
-    Status status = plan_from(&self->from.plan, &self->from.scope, self->written->select.from, planner, error);
+    Status status = plan_select_input(&self->from.plan, &self->from.scope, self->written, planner, error);
     planner->with = with.outer;
     self->from.relation = self->written->select.from;
     return status;
@@ -261,9 +273,11 @@ Status plan_correlated(Lookup *out, const Scope *outer, Planner *planner, Error 
     Decorrelation self = {.planner = planner, .lookup = out, .written = query, .outer = outer};
     OuterScope around = {.scope = outer, .next = planner->outer_scope};
     Subquery *unused;
-    bool may_be_tied = query->kind == QUERY_SELECT && query->select.from && query->select.where && !planner_find_subquery(planner, query);
+    bool may_be_tied = query->kind == QUERY_SELECT && query->select.from && query->select.where &&
+                       !planner_find_subquery(planner, query);
     planner->outer_scope = &around;
-    Status status = may_be_tied ? plan_rewritten(&self, error) : planner_subquery(&unused, planner, out->subquery, error);
+    Status status =
+        may_be_tied ? plan_rewritten(&self, error) : planner_subquery(&unused, planner, out->subquery, error);
     planner->outer_scope = around.next;
     planner->planned_from = NULL;
     return status;

@@ -130,14 +130,32 @@ typedef LIST_OF(Output) OutputList;
 MUST_CHECK Status spread_star(OutputList *out, const SelectItem *item, const Scope *scope, Planner *planner,
                               Error *error);
 
+/* subqueries.c */
+
+/* NULL unless planner_subquery has planned it. */
+Subquery *planner_find_subquery(const Planner *planner, const Query *query);
+/* As Plan.size_bytes. */
+uint64_t planner_subquery_bytes(const Subquery *subquery);
+
 /* select.c */
 
+/* A subquery's FROM is planned early, to tell its own columns from the outer query's. This hands it to the SELECT. */
+struct PlannedFrom {
+    const Relation *relation;
+    const Plan *plan;
+    Scope scope;
+};
+
+/* The FROM of a SELECT that has one. */
+MUST_CHECK Status plan_select_input(const Plan **out, Scope *scope, const Query *query, Planner *planner, Error *error);
 MUST_CHECK Status plan_select(const Plan **out, const Query *query, Planner *planner, Error *error);
 
 /* aggregates.c */
 
 bool expr_is_aggregate(const Expr *expr);
 bool expr_has_aggregate(const Expr *expr);
+/* What an aggregate call gives for no rows; NULL if that is NULL. */
+MUST_CHECK Status aggregate_of_no_rows(const Expr **out, const Expr *call, Arena *arena, Error *error);
 /* Appends the aggregate calls in `expr` that `calls` lacks. */
 MUST_CHECK Status collect_aggregates(ExprList *calls, const Expr *expr, Planner *planner, Error *error);
 /* Groups *plan, whose columns `scope` names. `grouped` is the keys and then the calls, and so are the new columns. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "delta/snapshot.h"
+#include "dml/edit/row_query.h"
 #include "expr/expr.h"
 #include "planner/catalog.h"
 #include "scan/parquet_dataset.h"
@@ -14,6 +15,7 @@
 #define STREAM_IS_SPENT "STREAM_ALREADY_READ"
 
 typedef struct WithScope WithScope;
+typedef struct PlannedFrom PlannedFrom;
 typedef struct StreamUse StreamUse;
 typedef struct SubqueryPlan SubqueryPlan;
 
@@ -76,7 +78,8 @@ typedef struct {
     const WithScope *with;
     bool names_files; /* the SELECT whose FROM is being planned may use _metadata or input_file_name() */
     const OuterScope *outer_scope;
-    size_t query_depth, query_count, join_count, subquery_depth;
+    const PlannedFrom *planned_from;
+    size_t query_depth, query_count, join_count, lookup_count, subquery_depth;
 } Planner;
 
 /* Lets the statement's queries and subqueries use the names of the WITH before it. */
@@ -85,6 +88,9 @@ MUST_CHECK Status planner_define(Planner *planner, const NamedQueryList *with, E
 MUST_CHECK Status planner_query(Source **out, Planner *planner, const Query *query, Error *error);
 /* The same for MERGE's source. */
 MUST_CHECK Status planner_relation(Source **out, Planner *planner, const Relation *relation, Error *error);
+/* The query that finds the rows of an UPDATE or a DELETE, if its subqueries have to be joined; otherwise NULL. */
+MUST_CHECK Status planner_change(RowQuery **out, Planner *planner, const Snapshot *table, const char *qualifier,
+                                 const RowChange *change, Error *error);
 /* For ExprEnv.plan_subquery. */
 MUST_CHECK Status planner_subquery(Subquery **out, Planner *planner, const Expr *expr, Error *error);
 /* The columns that a relation would give. Its subqueries are run only if it can't be planned without their values. */

@@ -1,5 +1,5 @@
 /* One SELECT, in the order in which it runs: FROM, WHERE, GROUP BY, HAVING, the columns, DISTINCT, ORDER BY, LIMIT. */
-#include "planner/plan.h"
+#include "planner/lookups.h"
 
 typedef struct {
     const Query *query;
@@ -12,16 +12,27 @@ typedef struct {
     LIST_OF(SortColumn) order;
 } SelectPlanner;
 
+Status plan_select_input(const Plan **out, Scope *scope, const Query *query, Planner *planner, Error *error)
+{
+    const PlannedFrom *planned = planner->planned_from;
+    planner->planned_from = NULL;
+    if (planned && planned->relation == query->select.from) {
+        *out = planned->plan;
+        *scope = planned->scope;
+        return STATUS_OK;
+    }
+    bool outer_names_files = planner->names_files;
+    planner->names_files = select_names_file(query);
+    Status status = plan_from(out, scope, query->select.from, planner, error);
+    planner->names_files = outer_names_files;
+    return status;
+}
+
 static Status add_input(SelectPlanner *self, Error *error)
 {
     Planner *planner = self->planner;
-    if (self->query->select.from) {
-        bool outer_names_files = planner->names_files;
-        planner->names_files = select_names_file(self->query);
-        Status status = plan_from(&self->plan, &self->scope, self->query->select.from, planner, error);
-        planner->names_files = outer_names_files;
-        return status;
-    }
+    if (self->query->select.from)
+        return plan_select_input(&self->plan, &self->scope, self->query, planner, error);
     Source *source;
     Vector *row;
     ALLOC(row, 1, planner->arena, error);
@@ -41,24 +52,6 @@ static bool is_input_name(const SelectPlanner *self, const char *name)
 static bool is_same(const SelectPlanner *self, const Expr *a, const Expr *b)
 {
     return expr_equal(a, b) || expr_same_meaning(a, b, &self->scope);
-}
-
-static Status add_filter(SelectPlanner *self, const Expr *condition, Error *error)
-{
-    Arena *arena = self->planner->arena;
-    ExprList terms = {0};
-    BoundList bound = {0};
-    /* A grouping key may itself be an AND, which must not be taken apart. */
-    if (self->scope.grouped_schema)
-        PUSH(terms, arena, error, condition);
-    else
-        TRY(expr_conjuncts(&terms, condition, arena, error));
-    for (size_t i = 0; i < terms.count; i++) {
-        const BoundExpr *term;
-        TRY(expr_bind_predicate(&term, terms.items[i], &self->scope, arena, error));
-        PUSH(bound, arena, error, term);
-    }
-    return plan_filter(&self->plan, bound, self->planner, error);
 }
 
 /* The selected columns */
@@ -233,15 +226,22 @@ static Status add_grouping(SelectPlanner *self, Error *error)
         TRY(collect_aggregates(&self->grouped, self->outputs.items[i].expr, self->planner, error));
     if (!self->grouped.count && !having)
         return STATUS_OK;
-    TRY(plan_aggregates(&self->plan, &self->grouped, key_count, &self->scope, self->planner, error));
+    ExprList inputs = {0};
+    for (size_t i = 0; i < self->grouped.count; i++) {
+        PUSH(inputs, self->planner->arena, error, self->grouped.items[i]);
+        TRY(plan_lookups(&self->plan, &self->scope, &inputs.items[i], self->planner, error));
+    }
+    TRY(plan_aggregates(&self->plan, &inputs, key_count, &self->scope, self->planner, error));
     self->scope.grouped_schema = self->plan->schema;
     self->scope.grouped = self->grouped.items;
-    return having ? add_filter(self, having, error) : STATUS_OK;
+    return having ? plan_where(&self->plan, &self->scope, having, self->planner, error) : STATUS_OK;
 }
 
 static Status add_outputs(SelectPlanner *self, Error *error)
 {
     Projection projection = {0};
+    for (size_t i = 0; i < self->outputs.count; i++)
+        TRY(plan_lookups(&self->plan, &self->scope, &self->outputs.items[i].expr, self->planner, error));
     for (const Output *output = self->outputs.items; output < self->outputs.items + self->outputs.count; output++) {
         const BoundExpr *bound;
         if (output->input_column >= 0 && !self->scope.grouped_schema)
@@ -302,7 +302,7 @@ Status plan_select(const Plan **out, const Query *query, Planner *planner, Error
         return FAIL_CLASS(error, STATUS_INVALID, "INVALID_WHERE_CONDITION",
                           "WHERE chooses rows before they are grouped, so it can't hold an aggregate; use HAVING");
     if (where)
-        TRY(add_filter(&self, where, error));
+        TRY(plan_where(&self.plan, &self.scope, where, planner, error));
     TRY(list_outputs(&self, error));
     TRY(list_keys(&self, error));
     TRY(list_order(&self, error));

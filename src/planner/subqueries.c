@@ -1,5 +1,6 @@
 /* Subqueries in expressions (expr/subquery.h). Each is a plan of its own, which is run at most once however often its
- * expression is bound. EXISTS reads up to one row, a value up to two, and IN fills a set that can spill.
+ * expression is bound. EXISTS reads up to one row, a value up to two, and IN fills a set that can spill. Correlated
+ * subqueries are joins instead (lookups.h).
  */
 #include "exec/stored_set.h"
 #include "expr/cast.h"
@@ -84,13 +85,23 @@ static Status run_subquery(Subquery *subquery, SubqueryUse use, const Type *want
     return STATUS_OK;
 }
 
+Subquery *planner_find_subquery(const Planner *planner, const Query *query)
+{
+    for (size_t i = 0; i < planner->subqueries.count; i++)
+        if (planner->subqueries.items[i]->query == query)
+            return &planner->subqueries.items[i]->subquery;
+    return NULL;
+}
+
+uint64_t planner_subquery_bytes(const Subquery *subquery)
+{
+    return ((const SubqueryPlan *)subquery)->plan->size_bytes;
+}
+
 Status planner_subquery(Subquery **out, Planner *planner, const Expr *expr, Error *error)
 {
-    for (size_t i = 0; i < planner->subqueries.count; i++) {
-        *out = &planner->subqueries.items[i]->subquery;
-        if (planner->subqueries.items[i]->query == expr->query)
-            return STATUS_OK;
-    }
+    if ((*out = planner_find_subquery(planner, expr->query)))
+        return STATUS_OK;
     SubqueryPlan *self;
     ALLOC(self, 1, planner->arena, error);
     *self = (SubqueryPlan){.subquery.run = run_subquery, .query = expr->query, .planner = planner};

@@ -49,6 +49,8 @@ Status run_change(Run *run, const Statement *statement, Error *error)
                           error));
     run->planner.target_columns = table->schema.logical;
     if (!table_write_is_repeat(target.write)) {
+        if (!is_merge)
+            TRY(planner_change(&target.query, &run->planner, table, target.qualifier, change, error));
         TRY(is_merge ? run_merge(&rows, run, target, &statement->merge, error)
                      : change_rows(&rows, target, change, error));
         if (planner_has_read(&run->planner, table))

@@ -13,8 +13,8 @@ def tables(shoal):
 @pytest.mark.parametrize(
     ("statement", "said"),
     [
-        ("DELETE FROM t c WHERE EXISTS (SELECT 1 FROM g WHERE g.id = c.id)", "correlated"),
-        ("DELETE FROM t WHERE EXISTS (SELECT 1 FROM g WHERE code2 = code1)", "correlated"),
+        ("DELETE FROM t c WHERE EXISTS (SELECT c.id FROM g)", "correlated"),
+        ("DELETE FROM t WHERE EXISTS (SELECT 1 FROM g ORDER BY code1)", "correlated"),
         ("SELECT (SELECT 1 FROM g WHERE id IN (SELECT code1 FROM g)) FROM t", "correlated"),
         ("DELETE FROM t c WHERE g.id = 1", "no table, alias or column `g`"),
         ("DELETE FROM t WHERE price = 1", "no column `price`"),
