@@ -5,6 +5,7 @@
 #include "dml/overwrite.h"
 #include "dml/write/write.h"
 #include "table/borrow.h"
+#include "table/loaded_files.h"
 #include "table/location.h"
 #include "table/ranks.h"
 #include "table/schema_change.h"
@@ -151,6 +152,8 @@ Status table_create(const Snapshot *base, const TableRequest *request, const Con
     TRY(table_write_load_filler(write, error));
     TRY(filler_check_needed(write->filler, NULL, error));
     TRY(overwrite_table(&write->transaction, error));
+    if (!request->reads_table) /* otherwise the table goes on having the rows of the files that were loaded */
+        TRY(loaded_files_adopt(&write->transaction, NULL, error));
     if (request->rows)
         TRY(fill(write, request->rows, error));
     TRY(describe_operation(&write->transaction, request, error));

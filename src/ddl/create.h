@@ -15,6 +15,7 @@ typedef struct {
     StringMap constraints; /* by name, as SQL */
     const Snapshot *like;  /* a table whose definition stands for the columns and the layout; or NULL */
     Source *rows;          /* or NULL */
+    bool reads_table;      /* `rows` depend on the table that is being replaced */
 } TableRequest;
 
 /* `base` is the table to be replaced, or snapshot_empty. */

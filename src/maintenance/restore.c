@@ -15,6 +15,7 @@
 #include "maintenance/restore_marks.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "table/definition.h"
+#include "table/loaded_files.h"
 
 static Status restore_files(Transaction *transaction, const Snapshot *target, Error *error)
 {
@@ -160,6 +161,7 @@ Status table_restore(Source **out, const Snapshot *latest, const Snapshot *targe
     transaction_begin(&transaction, latest, "RESTORE", arena);
     TRY(restore_definition(&transaction, target, error));
     TRY(restore_files(&transaction, target, error));
+    TRY(loaded_files_adopt(&transaction, target, error));
     if (transaction.actions.adds.count)
         TRY(check_no_vacuum(latest, target, arena, error));
 

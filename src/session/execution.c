@@ -130,6 +130,7 @@ static const struct {
     [STATEMENT_ALTER_TABLE] = {run_alter_table, true},
     [STATEMENT_DROP_TABLE] = {run_drop_table, false},
     [STATEMENT_INSERT] = {run_insert, true},
+    [STATEMENT_COPY_INTO] = {run_copy_into, true},
     [STATEMENT_UPDATE] = {run_change, true},
     [STATEMENT_DELETE] = {run_change, true},
     [STATEMENT_TRUNCATE] = {run_change, true},

@@ -87,6 +87,9 @@ MUST_CHECK Status run_optimize_commit(Run *run, OptimizeRound round, Error *erro
 
 MUST_CHECK Status run_create_table(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_insert(Run *run, const Statement *statement, Error *error);
+/* As much of the table's latest version as a statement needs that only adds rows. */
+MUST_CHECK Status run_load_for_append(const Snapshot **out, Run *run, const TablePlace *place, Error *error);
+MUST_CHECK Status run_copy_into(Run *run, const Statement *statement, Error *error);
 /* UPDATE, DELETE, TRUNCATE and MERGE. */
 MUST_CHECK Status run_change(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_alter_table(Run *run, const Statement *statement, Error *error);

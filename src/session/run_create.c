@@ -96,6 +96,7 @@ static Status create_at(Run *run, const TablePlace *place, const CreateTable *cr
     run->planner.overwritten = place->exists ? base : NULL;
     if (create->query)
         TRY(planner_query(&request->rows, &run->planner, create->query, error));
+    request->reads_table = place->exists && planner_has_read(&run->planner, base);
     return table_create(base, request, run->context, run->arena, error);
 }
 

@@ -107,6 +107,14 @@ static Status prepare_values(Query *query, const Insert *insert, const Type *sch
 }
 
 /* A plain append needs no list of the table's files, unless auto compaction or manifests will follow it. */
+Status run_load_for_append(const Snapshot **out, Run *run, const TablePlace *place, Error *error)
+{
+    TRY(run_load_latest(out, run, place, NEEDS_TOTALS, error));
+    if ((*out)->properties.symlink_manifests || policy_auto_compact(run->context->settings, *out))
+        TRY(run_load_latest(out, run, place, NEEDS_FILES, error));
+    return STATUS_OK;
+}
+
 static Status load_target(const Snapshot **out, Run *run, const Statement *statement, Error *error)
 {
     const Insert *insert = &statement->insert;
@@ -115,10 +123,8 @@ static Status load_target(const Snapshot **out, Run *run, const Statement *state
     TRY(run_find_table(&place, run, &statement->table, error));
     TRY(write_options_parse(&options, &insert->options, run->context->settings, error));
     bool replaces = insert->overwrite || insert->replace_where || options.replace_where;
-    TRY(run_load_latest(out, run, &place, replaces ? NEEDS_FILES : NEEDS_TOTALS, error));
-    if ((*out)->properties.symlink_manifests || policy_auto_compact(run->context->settings, *out))
-        TRY(run_load_latest(out, run, &place, NEEDS_FILES, error));
-    return STATUS_OK;
+    return replaces ? run_load_latest(out, run, &place, NEEDS_FILES, error)
+                    : run_load_for_append(out, run, &place, error);
 }
 
 Status run_insert(Run *run, const Statement *statement, Error *error)

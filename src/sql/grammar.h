@@ -62,6 +62,10 @@ MUST_CHECK Status parse_update(Parser *parser, Statement *out);
 MUST_CHECK Status parse_delete(Parser *parser, Statement *out);
 MUST_CHECK Status parse_merge(Parser *parser, Statement *out);
 
+/* parse_copy.c */
+
+MUST_CHECK Status parse_copy_into(Parser *parser, Statement *out);
+
 /* parse_maintenance.c */
 
 MUST_CHECK Status parse_optimize(Parser *parser, Statement *out);

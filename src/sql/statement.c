@@ -153,6 +153,7 @@ static const struct {
 } rules[] = {
     {"ALTER TABLE", STATEMENT_ALTER_TABLE, parse_alter_table},
     {"CONVERT TO DELTA", STATEMENT_CONVERT, parse_convert},
+    {"COPY INTO", STATEMENT_COPY_INTO, parse_copy_into},
     {"CREATE TABLE", STATEMENT_CREATE_TABLE, parse_create_table},
     {"CREATE EXTERNAL TABLE", STATEMENT_CREATE_TABLE, parse_create_table},
     {"CREATE OR REPLACE TABLE", STATEMENT_CREATE_TABLE, parse_create_or_replace_table},

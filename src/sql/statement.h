@@ -42,6 +42,17 @@ typedef struct {
     const Query *query;
 } Insert;
 
+/* The parser refuses BY POSITION with columns, and FILES with PATTERN. */
+typedef struct {
+    bool by_position;
+    StringList columns;
+    const Relation *files; /* RELATION_FILES, whose options are the FORMAT_OPTIONS */
+    const Query *query;    /* a SELECT whose FROM is `files`, or NULL */
+    StringList names;      /* FILES */
+    const char *pattern;
+    OptionList options;
+} CopyInto;
+
 /* There is at least one clause, and only the last of each MergeWhen may lack a condition. */
 typedef struct {
     bool schema_evolution;
@@ -89,6 +100,7 @@ typedef enum {
     STATEMENT_ALTER_TABLE,     /* table, alter */
     STATEMENT_DROP_TABLE,      /* table, if_exists */
     STATEMENT_INSERT,          /* table, insert */
+    STATEMENT_COPY_INTO,       /* table, copy */
     STATEMENT_UPDATE,          /* table, change */
     STATEMENT_DELETE,          /* table, change */
     STATEMENT_TRUNCATE,        /* table */
@@ -130,6 +142,7 @@ typedef struct {
         CreateTable create;
         AlterTable alter;
         Insert insert;
+        CopyInto copy;
         RowChange change;
         Merge merge;
         Optimize optimize;
