@@ -46,7 +46,7 @@ static Status absolute_uri(const char **out, Relocation *relocation, const char 
     Text root = path_root(path);
     const char *encoded = NULL;
     TRY(check_outside_clone(relocation, path, error));
-    TRY(path_encode_uri(&encoded, path + root.size, relocation->scratch, error));
+    TRY(path_encode_as_hadoop(&encoded, path + root.size, relocation->scratch, error));
     NEED(*out = arena_printf(relocation->arena, "%s%.*s%s", store_traits(relocation->source.store, path)->uri_prefix,
                              TEXT_ARG(root), encoded),
          relocation->arena, error);

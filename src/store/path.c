@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -123,23 +124,47 @@ Status path_locate(const char **path, const char *location, Arena *arena, Error 
     return make_whole(path, folder, location, arena, error);
 }
 
-Status path_encode_uri(const char **out, const char *path, Arena *arena, Error *error)
+/* The number of bytes at `at` that Hadoop leaves as they are, though a strict URI doesn't. */
+static size_t lenient_size(const unsigned char *at)
+{
+    utf8proc_int32_t character = 0;
+    if (*at < 0x80)
+        return *at == '+' || *at == ':';
+    utf8proc_ssize_t size = utf8proc_iterate(at, (utf8proc_ssize_t)strnlen((const char *)at, 4), &character);
+    utf8proc_category_t category = size > 0 ? utf8proc_category(character) : UTF8PROC_CATEGORY_CC;
+    return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_CC ? 0 : (size_t)size;
+}
+
+static Status encode(const char **out, const char *path, bool is_lenient, Arena *arena, Error *error)
 {
     char *end;
     ALLOC_RAW(end, strlen(path) * 3 + 1, arena, error);
     *out = end;
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++) {
+    for (const unsigned char *at = (const unsigned char *)path; *at;) {
         /* "+" is legal here, but some readers would take it for a space. */
-        if (strchr(LETTERS DIGITS "/-._~=!$&'()*,;@", *at)) {
-            *end++ = (char)*at;
+        size_t size = strchr(LETTERS DIGITS "/-._~=!$&'()*,;@", *at) ? 1 : is_lenient ? lenient_size(at) : 0;
+        if (size) {
+            memcpy(end, at, size);
+            end += size;
+            at += size;
         } else {
             *end++ = '%';
             *end++ = "0123456789ABCDEF"[*at >> 4];
-            *end++ = "0123456789ABCDEF"[*at & 15];
+            *end++ = "0123456789ABCDEF"[*at++ & 15];
         }
     }
     *end = '\0';
     return STATUS_OK;
+}
+
+Status path_encode_uri(const char **out, const char *path, Arena *arena, Error *error)
+{
+    return encode(out, path, false, arena, error);
+}
+
+Status path_encode_as_hadoop(const char **out, const char *path, Arena *arena, Error *error)
+{
+    return encode(out, path, true, arena, error);
 }
 
 static int hex_digit(char c)

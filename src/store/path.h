@@ -30,6 +30,8 @@ MUST_CHECK Status path_locate(const char **path, const char *location, Arena *ar
 MUST_CHECK Status path_resolve_uri(const char **out, const char *folder, const char *uri, Arena *arena, Error *error);
 /* `path` with all that a URI's path may not hold as %XX; slashes stay. */
 MUST_CHECK Status path_encode_uri(const char **out, const char *path, Arena *arena, Error *error);
+/* The same, escaping only what Hadoop's Path does. Spark compares an absolute URI in a log with that spelling. */
+MUST_CHECK Status path_encode_as_hadoop(const char **out, const char *path, Arena *arena, Error *error);
 /* Undoes %XX. A "%" without two hexadecimal digits stays, as does "+". */
 MUST_CHECK Status path_decode_uri(const char **out, Text uri, Arena *arena, Error *error);
 

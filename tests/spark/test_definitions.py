@@ -17,7 +17,7 @@ def contents(folder):
 
 @pytest.mark.parametrize("layout", ["PARTITIONED BY (p)", "CLUSTER BY (id)"])
 def test_each_engine_changes_the_others_clone(spark, shoal, layout):
-    paths = [shoal.folder / "a b+é" / name for name in ("t", "ours", "theirs")]
+    paths = [shoal.folder / "a b+é\u00a0[1]" / name for name in ("t", "ours", "theirs")]
     source, ours, theirs = map(delta, paths)
     mapping = "name" if layout.startswith("CLUSTER") else "none"
     shoal.sql(f"""CREATE TABLE {source} {layout} TBLPROPERTIES (delta.enableDeletionVectors = true,
@@ -26,6 +26,7 @@ def test_each_engine_changes_the_others_clone(spark, shoal, layout):
     before = contents(paths[0])
     result = shoal.row(f"CREATE TABLE {ours} SHALLOW CLONE {source}")
     assert result == spark.sql(f"CREATE TABLE {theirs} SHALLOW CLONE {source}").first().asDict()
+    assert {add["path"] for add in live_files(paths[1])} == {add["path"] for add in live_files(paths[2])}
     assert set(protocol(paths[1])["writerFeatures"]) == set(protocol(paths[2])["writerFeatures"])
     assert metadata(paths[1])["configuration"].keys() == metadata(paths[2])["configuration"].keys()
     row_ids = spark.sql(f"SELECT _metadata.row_id FROM {ours}").collect()
@@ -57,7 +58,7 @@ def test_spark_goes_on_with_a_table_whose_clustering_was_dropped(spark, shoal):
 def test_columns_move_as_in_spark_and_it_runs_the_shown_statement(spark, shoal):
     ours, theirs, shown = (delta(shoal.folder / name) for name in ("ours", "theirs", "shown"))
     for table, run in ((ours, shoal.sql), (theirs, spark.sql)):
-        shoal.sql(f"""CREATE TABLE {table} (a INT COMMENT 'it\\'s', s STRUCT<x: INT, y: VARCHAR(2)>, p INT)
+        shoal.sql(f"""CREATE TABLE {table} (a INT COMMENT 'it\\'s', s STRUCT<x: INT, y: STRING>, p INT)
             PARTITIONED BY (p); INSERT INTO {table} VALUES (1, named_struct('x', 2, 'y', 'z'), 3)""")
         for move in ("p FIRST", "a AFTER s", "s.x AFTER y"):
             run(f"ALTER TABLE {table} ALTER COLUMN {move}")
