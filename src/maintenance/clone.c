@@ -17,10 +17,12 @@
 #include "store/local/link.h"
 #include "store/path.h"
 #include "table/borrow.h"
+#include "table/loaded_files.h"
 #include "table/location.h"
 
 typedef struct {
     DeltaTable source, clone; /* with links followed */
+    bool replaces;            /* otherwise the clone's folder is known to hold no files */
     const char *last_folder;  /* that was found to lie outside the clone */
     Arena *scratch, *arena;
 } Relocation;
@@ -45,7 +47,8 @@ static Status absolute_uri(const char **out, Relocation *relocation, const char 
 {
     Text root = path_root(path);
     const char *encoded = NULL;
-    TRY(check_outside_clone(relocation, path, error));
+    if (relocation->replaces)
+        TRY(check_outside_clone(relocation, path, error));
     TRY(path_encode_as_hadoop(&encoded, path + root.size, relocation->scratch, error));
     NEED(*out = arena_printf(relocation->arena, "%s%.*s%s", store_traits(relocation->source.store, path)->uri_prefix,
                              TEXT_ARG(root), encoded),
@@ -72,12 +75,12 @@ static Status relocate_file(AddFile *file, Relocation *relocation, Error *error)
     return absolute_uri(&vector->path_or_inline, relocation, path, error);
 }
 
-static Status relocate_files(AddFileList *out, const Snapshot *source, const DeltaTable *clone, Arena *arena,
-                             Error *error)
+static Status relocate_files(AddFileList *out, const Snapshot *source, const Snapshot *base, Arena *arena, Error *error)
 {
-    Relocation relocation = {.source = source->table, .clone = *clone, .arena = arena};
+    Relocation relocation = {
+        .source = source->table, .clone = base->table, .replaces = base->version >= 0, .arena = arena};
     TRY(link_resolve(&relocation.source.path, source->table.path, arena, error));
-    TRY(link_resolve(&relocation.clone.path, clone->path, arena, error));
+    TRY(link_resolve(&relocation.clone.path, base->table.path, arena, error));
     if (strcmp(relocation.source.path, relocation.clone.path) == 0)
         return FAIL(error, STATUS_INVALID, "a table can't be a clone of itself. Use RESTORE to go back to a version");
     TRY(arena_child(&relocation.scratch, arena, error));
@@ -168,10 +171,11 @@ Status table_clone(Source **out, const Snapshot *base, const CloneRequest *reque
     AddFileList files;
     const char *lost = NULL;
     TRY(check_places(base, source, arena, error));
-    TRY(relocate_files(&files, source, &base->table, arena, error));
+    TRY(relocate_files(&files, source, base, arena, error));
     transaction_begin(&transaction, base, "CLONE", arena);
     TRY(define(&transaction, request, error));
     TRY(difference_stage(&transaction, &files, error));
+    TRY(loaded_files_adopt(&transaction, source, error));
     if (!request->is_latest)
         TRY(difference_find_lost(&lost, &transaction, error));
     if (lost)

@@ -134,6 +134,17 @@ def test_a_clone_has_its_own_row_ids_timestamps_and_transactions(shoal):
     assert shoal.value("SELECT count(DISTINCT n) FROM c") == 7
 
 
+def test_a_clone_knows_which_files_its_source_had_loaded(shoal):
+    (shoal.folder / "in").mkdir()
+    load = "COPY INTO {} FROM 'in' FILEFORMAT = PARQUET"
+    shoal.sql("SELECT 1L AS id", "-o", "in/1.parquet")
+    shoal.sql(f"CREATE TABLE t (id BIGINT); {load.format('t')}")
+    shoal.sql("SELECT 2L AS id", "-o", "in/2.parquet")
+    for _ in range(2):
+        shoal.sql(f"CREATE OR REPLACE TABLE c SHALLOW CLONE t; {load.format('c')}")
+        assert ids(shoal, "c") == [1, 2]
+
+
 def test_replacing_with_a_clone_commits_the_difference(shoal):
     shoal.sql(f"""CREATE TABLE t TBLPROPERTIES ({VECTORS}) AS SELECT id FROM range(3); INSERT INTO t VALUES (3), (4);
         CREATE TABLE c SHALLOW CLONE t; INSERT INTO c VALUES (9); DELETE FROM c WHERE id = 3; INSERT INTO t VALUES (5)""")

@@ -6,6 +6,7 @@ from deltalake import write_deltalake
 
 from harness import actions, assert_table_holds, latest_version, live_files, metadata, protocol, read_deltalake
 from harness.log import append_commit
+from harness.paused import Paused
 
 CLUSTERED = """CREATE TABLE t CLUSTER BY (id, b) TBLPROPERTIES (delta.targetFileSize = '8k' {})
     AS SELECT id, pmod(hash(id), 1000) * 1L AS b FROM range(5000); OPTIMIZE t"""
@@ -69,6 +70,22 @@ def test_a_domain_of_another_writer_keeps_its_feature(shoal):
     assert protocol(shoal.path("t"))["writerFeatures"] == ["appendOnly", "domainMetadata", "invariants"]
     assert metadata(shoal.path("t"))["configuration"] == {}
     shoal.fails("ALTER TABLE t DROP FEATURE domainMetadata", "theirs")
+
+
+@pytest.mark.parametrize("rival", ["DELETE FROM t WHERE id = 1", "OPTIMIZE t"])
+def test_dropping_takes_account_of_writers_that_commit_first(shoal, rival):
+    shoal.sql(f"{CLUSTERED.format('')}; INSERT INTO t VALUES (5000, 0); INSERT INTO t VALUES (5001, 0)")
+    drop = Paused(shoal.folder, DROP)
+    shoal.sql(rival)
+    drop.step()
+    drop.step()
+    rows = shoal.arrow("INSERT INTO t VALUES (5002, 0); SELECT * FROM t")
+    assert (drop.has_ended, drop.finish().error, drop.was_rerun) == (False, "", True)
+    table = shoal.path("t")
+    assert protocol(table)["minWriterVersion"] == 2
+    assert not any("clusteringProvider" in add for add in live_files(table))
+    assert len(rows) == 5003 - rival.startswith("DELETE")
+    assert_table_holds(table, rows)
 
 
 def test_restore_of_a_partitioned_version_drops_clustering(shoal):
