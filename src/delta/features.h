@@ -27,8 +27,8 @@ MUST_CHECK Status protocol_add(Protocol *protocol, const char *feature, Arena *a
 /* Takes away a writer feature that the protocol lists. If a legacy version implies just what is left, it becomes that.
  */
 MUST_CHECK Status protocol_remove(Protocol *protocol, const char *feature, Arena *arena, Error *error);
-/* A feature of the protocol that needs `feature`; NULL when there is none. */
-const char *protocol_dependent(const Protocol *protocol, const char *feature);
+/* A feature of the protocol that needs the feature `name`; NULL when there is none. */
+const char *protocol_dependent(const Protocol *protocol, const char *name);
 /* Whether a writer version below 7 implies it. */
 bool feature_is_legacy(const char *feature);
 /* Raises the snapshot's protocol so that it has every feature that the schema and properties use. The requests

@@ -115,8 +115,10 @@ def test_a_clone_keeps_the_column_mapping(shoal, mode):
 def test_a_clone_has_its_own_row_ids_timestamps_and_transactions(shoal):
     shoal.sql("""CREATE TABLE t (id BIGINT, n BIGINT GENERATED ALWAYS AS IDENTITY) CLUSTER BY (id)
             TBLPROPERTIES (delta.enableRowTracking = true);
-        INSERT INTO t (id) SELECT id FROM range(5); ALTER TABLE t SET TBLPROPERTIES (delta.enableInCommitTimestamps = true);
-        INSERT INTO t WITH (txnAppId = 'a', txnVersion = 1) (id) VALUES (5); OPTIMIZE t; CREATE TABLE c SHALLOW CLONE t""")
+        INSERT INTO t (id) SELECT id FROM range(5);
+        ALTER TABLE t SET TBLPROPERTIES (delta.enableInCommitTimestamps = true);
+        INSERT INTO t WITH (txnAppId = 'a', txnVersion = 1) (id) VALUES (5); OPTIMIZE t;
+        CREATE TABLE c SHALLOW CLONE t""")
     source, clone = shoal.path("t"), shoal.path("c")
     assert protocol(clone) == protocol(source)
     assert [(add["baseRowId"], add["defaultRowCommitVersion"]) for add in live_files(clone)] == [(0, 0)]
@@ -147,7 +149,8 @@ def test_a_clone_knows_which_files_its_source_had_loaded(shoal):
 
 def test_replacing_with_a_clone_commits_the_difference(shoal):
     shoal.sql(f"""CREATE TABLE t TBLPROPERTIES ({VECTORS}) AS SELECT id FROM range(3); INSERT INTO t VALUES (3), (4);
-        CREATE TABLE c SHALLOW CLONE t; INSERT INTO c VALUES (9); DELETE FROM c WHERE id = 3; INSERT INTO t VALUES (5)""")
+        CREATE TABLE c SHALLOW CLONE t; INSERT INTO c VALUES (9); DELETE FROM c WHERE id = 3;
+        INSERT INTO t VALUES (5)""")
     clone, identity = shoal.path("c"), metadata(shoal.path("c"))["id"]
     shoal.fails("CREATE TABLE c SHALLOW CLONE t", "already exists")
     shoal.sql("CREATE TABLE IF NOT EXISTS c SHALLOW CLONE t")
