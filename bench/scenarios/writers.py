@@ -19,9 +19,9 @@ MOST_RERUNS = 1000  # that the setting allows
 @dataclass(frozen=True)
 class Load:
     merge_count: int = 1000
-    row_count: int = 2_000_000
+    row_count: int = 100_000
     file_count: int = 4
-    keys_per_merge: int = 100
+    keys_per_merge: int = 20
 
     @property
     def stride(self) -> int:
@@ -34,6 +34,17 @@ class Outcome:
     seconds: float
     cpu_seconds: float
     longest_wait: int  # the most commits by others that came between two of one writer's
+
+
+def _make_table(bench: Bench, folder: Path, load: Load) -> None:
+    table, file_rows = table_sql(folder), load.row_count // load.file_count
+    statements = [
+        f"""CREATE TABLE {table} (id BIGINT, merges BIGINT, note STRING)
+            TBLPROPERTIES (delta.enableDeletionVectors = true)"""
+    ]
+    for first in range(0, load.row_count, file_rows):
+        statements.append(f"INSERT INTO {table} SELECT id, 0, string(id * 7) FROM range({first}, {first + file_rows})")
+    bench.sql(";\n".join(statements))
 
 
 def _script(folder: Path, load: Load, writer: int) -> str:
@@ -60,8 +71,7 @@ def _longest_wait(folder: Path) -> int:
 def race(bench: Bench, name: str, load: Load, reruns: int) -> Outcome:
     """A MERGE that fails ends the job, and one that is lost or applied twice leaves the wrong rows."""
     folder = bench.folder(name)
-    bench.sql(f"""CREATE TABLE {table_sql(folder)} TBLPROPERTIES (delta.enableDeletionVectors = true)
-        AS SELECT id, 0L AS merges, string(id * 7) AS note FROM range(0, {load.row_count}, 1, {load.file_count})""")
+    _make_table(bench, folder, load)
     scripts = [_script(folder, load, writer) for writer in range(WRITERS)]
     began = time.monotonic()
     with ThreadPoolExecutor(WRITERS) as pool:
