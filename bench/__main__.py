@@ -28,6 +28,7 @@ from .scenarios import (
     scale,
     stores,
     upkeep,
+    writers,
     writes,
 )
 from .units import FULL_ROWS
@@ -49,6 +50,7 @@ _FUNCTIONS: list[Callable[[Bench], None]] = [
     upkeep.autocompact,
     changes.merge,
     changes.delete,
+    writers.writers,
     from_python.arrow,
     from_python.workers,
     stores.latency,

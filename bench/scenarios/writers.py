@@ -58,13 +58,13 @@ def _script(folder: Path, load: Load, writer: int) -> str:
 
 def _longest_wait(folder: Path) -> int:
     last: dict[str, int] = {}
-    longest = 0
-    for version, commit in enumerate(sorted((folder / "_delta_log").glob("[0-9]*.json"))):
+    longest = count = 0
+    for commit in sorted((folder / "_delta_log").glob("[0-9]*.json")):
         info = json.loads(commit.read_text("utf-8").partition("\n")[0])["commitInfo"]
         if info["operation"] == "MERGE":
             writer = info["operationParameters"]["predicate"]
-            longest = max(longest, version - last.get(writer, 0) - 1)
-            last[writer] = version
+            longest = max(longest, count - last.get(writer, 0))
+            last[writer] = count = count + 1
     return longest
 
 

@@ -26,7 +26,7 @@
 #include "delta/post_commit.h"
 #include "delta/stats.h"
 
-enum { MAX_ATTEMPTS = 10000, MAX_PAUSE_MS = 100 };
+enum { MAX_ATTEMPTS = 10000, PAUSE_STEPS = 8 };
 
 typedef struct {
     const Transaction *transaction;
@@ -377,8 +377,10 @@ static Status commit_with_retries(Commit *commit, CommitResult *result, Error *e
                         "something that is not a commit has the name of version %" PRId64 " in "
                         "%s/" LOG_FOLDER "; move it away",
                         version + 1, commit->table->path);
-        /* Writers that lost together would otherwise meet again at the next version. */
-        clock_sleep_ms((int64_t)(random_next(&seed) % (uint64_t)MIN(1 << MIN(attempts, 16), MAX_PAUSE_MS)));
+        /* Writers that lost together would otherwise meet again at the next version. The pause doubles, and then starts
+         * short again, so that a writer that has often lost isn't passed for ever by those that have just come.
+         */
+        clock_sleep_ms((int64_t)(random_next(&seed) % (1U << attempts % PAUSE_STEPS)));
     }
     return FAIL_CLASS(error, STATUS_CONFLICT, "ConcurrentWriteException",
                       "other writers took each of %d versions first; run the statement again", MAX_ATTEMPTS);

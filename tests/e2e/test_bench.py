@@ -13,7 +13,7 @@ from bench.readers import measure, workloads
 from bench.release import COMMIT, Release
 from bench.report import Report
 from bench.runner import Bench, Figures, JobError, table_sql, timed
-from bench.scenarios import cores, growth, scale
+from bench.scenarios import cores, growth, scale, writers
 from bench.scenarios.lookups import Layout
 from bench.scenarios.queries import share_with_filters
 from bench.units import MIB
@@ -163,3 +163,12 @@ def test_the_long_job_is_repeated_only_for_a_close_call(times, median):
 
     _, long = scale.compare(lambda: job(1), map(job, times).__next__, 3)
     assert (long.seconds, long.run_count) == (median, len(times))
+
+
+def test_racing_writers_all_commit_and_a_lost_merge_is_noticed(bench, monkeypatch):
+    load = writers.Load(merge_count=24, row_count=400, keys_per_merge=8)
+    assert 7 <= writers.race(bench, "right", load, reruns=0).longest_wait < 24
+    script = writers._script
+    monkeypatch.setattr(writers, "_script", lambda *arguments: script(*arguments).partition(";")[2])
+    with pytest.raises(JobError, match="wrong rows"):
+        writers.race(bench, "wrong", load, reruns=0)

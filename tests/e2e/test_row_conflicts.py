@@ -1,6 +1,7 @@
 """On a table with deletion vectors, UPDATE, DELETE and MERGE conflict with other writers only over rows."""
 
 import json
+import signal
 
 import pyarrow as pa
 import pytest
@@ -8,7 +9,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from harness import actions, commit_info, data_files, file_path, latest_version, live_files, read_deltalake, stats
 from harness.deletions import commit_deletions
-from harness.log import append_commit
+from harness.log import append_commit, edit_commit
 from harness.paused import NO_RERUNS, Paused
 
 APPEND, DELETE_READ = "[ConcurrentAppendException]", "[ConcurrentDeleteReadException]"
@@ -126,7 +127,9 @@ def test_only_the_vectors_that_are_committed_stay_on_disk(shoal):
         shoal.sql(f"DELETE FROM t WHERE id = {number}")
         run.step()
     assert not run.finish().error
-    named = {add["deletionVector"]["pathOrInlineDv"] for version in range(2, 6) for add in actions(table, "add", version)}
+    named = {
+        add["deletionVector"]["pathOrInlineDv"] for version in range(2, 6) for add in actions(table, "add", version)
+    }
     assert len(vector_files(table)) == len(named) == 5
     assert [number for number, _ in rows(table)] == [*range(3, 10), *range(12, 20)]
 
@@ -282,3 +285,16 @@ def test_reruns_end_with_the_conflict(shoal, settings, losses):
     assert APPEND in run.error
     assert count in losses
     assert rows(table)[0] == (0, count)
+
+
+def test_a_restore_gives_up_soon_unless_told_otherwise_and_can_then_be_interrupted(shoal):
+    """A VACUUM that never ended conflicts with every run."""
+    table = create(shoal)
+    append_commit(table)
+    edit_commit(table, 2, "commitInfo", lambda info: info.update(operation="VACUUM START"))
+    restore = "RESTORE TABLE t TO VERSION AS OF 0"
+    assert len(shoal.sql(restore, code=3, conf={"shoal.commit.rerunSeconds": 86400}).notices) == 1
+    process = shoal.start("sql", restore, conf={"shoal.commit.maxReruns": 1000})
+    assert b"running it again" in process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert "cancelled" in shoal.finish(process, code=None).stderr

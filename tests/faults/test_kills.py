@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pytest
 
 from harness import read_deltalake
+from harness.paused import NO_RERUNS, Paused
 
 KILLS = int(os.environ.get("SHOAL_KILLS", "40"))
 ROW_COUNT = 40_000
@@ -65,6 +66,32 @@ def test_a_killed_statement_harms_nothing(shoal, tmp_path, job, with_vectors):
         shoal.sql(statement)
         seconds = max(seconds * 0.9, time.monotonic() - began)
         merges = seen + (job == "merge")
+    shoal.sql("VACUUM t")
+    shoal.run("check", "t")
+    assert merges_seen(shoal.path("t")) == merges
+
+
+def test_a_merge_that_is_killed_while_it_combines_vectors_harms_nothing(shoal):
+    """Its rival changes other rows of the same files, and changes them to what they were."""
+    shoal.sql(f"""CREATE TABLE t TBLPROPERTIES (delta.enableDeletionVectors = true,
+            delta.deletedFileRetentionDuration = 'interval 0 seconds')
+        AS SELECT id, 0 AS merges, repeat(string(id), 40) AS text FROM range({ROW_COUNT})""")
+    rng, merges, kills, seconds = random.Random(1), 0, 0, 0
+    while kills < KILLS / 4:
+        shoal.sql("OPTIMIZE t ZORDER BY (id)")
+        run = Paused(shoal.folder, NO_RERUNS + MERGE)
+        shoal.sql("UPDATE t SET merges = 0 WHERE id % 50 = 1")
+        began = time.monotonic()
+        if not seconds:
+            assert not run.finish().error
+            merges, seconds = 1, time.monotonic() - began
+            continue
+        code = run.kill_after(rng.uniform(0, seconds))
+        assert code in (0, -signal.SIGKILL)
+        kills, seconds = kills + (code != 0), seconds * (1.1 if code else 0.7)
+        seen = merges_seen(shoal.path("t"))
+        assert seen - merges in ({0, 1} if code else {1})
+        merges = seen
     shoal.sql("VACUUM t")
     shoal.run("check", "t")
     assert merges_seen(shoal.path("t")) == merges

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 from .program import HANG_SECONDS, PROGRAM
 
@@ -34,6 +35,14 @@ class Paused:
         while not self.has_ended:
             self.step()
         return self
+
+    def kill_after(self, seconds):
+        """Lets it run freely for that long, and gives its exit code."""
+        with self.process:
+            self.process.stdin.close()
+            time.sleep(seconds)
+            self.process.kill()
+        return self.process.returncode
 
     @property
     def error(self):
