@@ -290,8 +290,9 @@ def test_reruns_end_with_the_conflict(shoal, settings, losses):
 def test_a_restore_gives_up_soon_unless_told_otherwise_and_can_then_be_interrupted(shoal):
     """A VACUUM that never ended conflicts with every run."""
     table = create(shoal)
+    shoal.sql("DELETE FROM t")
     append_commit(table)
-    edit_commit(table, 2, "commitInfo", lambda info: info.update(operation="VACUUM START"))
+    edit_commit(table, 3, "commitInfo", lambda info: info.update(operation="VACUUM START"))
     restore = "RESTORE TABLE t TO VERSION AS OF 0"
     assert len(shoal.sql(restore, code=3, conf={"shoal.commit.rerunSeconds": 86400}).notices) == 1
     process = shoal.start("sql", restore, conf={"shoal.commit.maxReruns": 1000})
