@@ -148,6 +148,9 @@ Status parse_merge(Parser *parser, Statement *out)
     TRY(parse_alias(parser, &merge->alias));
     TRY(parser_expect(parser, "USING"));
     TRY(parse_relation(parser, &merge->source));
+    if (parser_at_any(parser,
+                      (const char *const[]){",", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "LATERAL", NULL}))
+        return PARSE_FAIL(parser, "MERGE has one source; write a join as USING (SELECT ... FROM a JOIN b ...) AS s");
     TRY(parser_expect(parser, "ON"));
     TRY(parse_expr(parser, &merge->on));
     return parse_merge_clauses(parser, merge);

@@ -174,3 +174,13 @@ def test_a_term_of_on_does_not_fail_on_rows_that_another_rules_out(shoal, on, ma
     source = "(VALUES (1, 9, 5, 0), (7, 7, 7, 2)) s(id, a, y, d)"
     shoal.sql(f"MERGE INTO t USING {source} ON {on} WHEN MATCHED THEN DELETE")
     assert sorted(row["id"] for row in shoal.rows("SELECT id FROM t")) == [n for n in (1, 2) if n not in matched]
+
+
+@pytest.mark.parametrize(
+    "later", ["t.b = 10 / s.d", "10 / t.b = s.d", "10 / s.d > 1 OR t.b = s.d", "t.b = s.d OR s.a = CAST(t.x AS int)"]
+)
+def test_an_alternative_of_on_guards_those_after_it(shoal, later):
+    shoal.sql("CREATE TABLE t AS SELECT 1 AS a, 0 AS b, 'junk' AS x, 0 AS v")
+    merge = "MERGE INTO t USING (VALUES ({}, {})) s(a, d) ON t.a = s.a OR {} WHEN MATCHED THEN UPDATE SET v = v + 1"
+    assert shoal.row(merge.format(1, 0, later))["num_updated_rows"] == 1
+    shoal.fails(merge.format(2, int("CAST" in later), later), "CAST_INVALID" if "CAST" in later else "DIVIDE_BY_ZERO")
