@@ -13,6 +13,7 @@ typedef struct {
     KeyedRows keyed;
     uint32_t *entries; /* for each keyed row, the next of the hash table's rows to pair it with */
     size_t next_keyed;
+    size_t list_rows; /* the room in a list of candidates. It doubles whenever one is filled */
 } PassStream;
 
 static bool is_in_order(const uint32_t *rows, size_t count)
@@ -123,7 +124,7 @@ static void list_candidates(RowPairs *pairs, uint32_t *keyed_rows, uint32_t *ent
 static Status next_candidates(RowPairs *pairs, PassStream *self, Error *error)
 {
     const HashedPart *part = &self->pass.probe->part;
-    size_t most = MIN(self->pass.probe->most_pairs, (self->keyed.keys.count - self->next_keyed) * part->entry_count);
+    size_t most = MIN(self->pass.probe->most_pairs, MAX(self->list_rows, self->batch.count));
     uint32_t *keyed_rows, *entries;
     pairs->batches[part->side] = &part->rows;
     pairs->batches[!part->side] = &self->batch;
@@ -132,6 +133,8 @@ static Status next_candidates(RowPairs *pairs, PassStream *self, Error *error)
     for (size_t side = 0; side < 2; side++)
         ALLOC_RAW(pairs->rows[side], most, self->scratch, error);
     list_candidates(pairs, keyed_rows, entries, self, most);
+    if (keyed_rows[pairs->count] < self->keyed.keys.count)
+        self->list_rows = 2 * most;
     for (size_t size_bytes;
          pairs->count > 1 && (size_bytes = pairs_bytes(self->pass.join, pairs)) > 2 * (size_t)BATCH_BYTES;)
         pairs->count = MAX(pairs->count * BATCH_BYTES / size_bytes, 1);
