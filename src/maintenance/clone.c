@@ -175,6 +175,7 @@ Status table_clone(Source **out, const Snapshot *base, const CloneRequest *reque
     transaction_begin(&transaction, base, "CLONE", arena);
     TRY(define(&transaction, request, error));
     TRY(difference_stage(&transaction, &files, error));
+    TRY(loaded_files_adopt(&transaction, request->source, error));
     TRY(loaded_files_adopt(&transaction, source, error));
     if (!request->is_latest)
         TRY(difference_find_lost(&lost, &transaction, error));

@@ -142,7 +142,8 @@ static Status check_all_stored(const Type *named, const Type *table, const char 
             TRY(check_all_stored(field->type, table->fields[match].type, within ? within : field->name, arena, error));
         else if (field->type->id != TYPE_VOID)
             return FAIL_CLASS(error, STATUS_INVALID, "DELTA_METADATA_MISMATCH",
-                              "the table has no %s %s%s%s. To add it, write WITH (mergeSchema = true)",
+                              "the table has no %s %s%s%s. To add it, write WITH (mergeSchema = true), or in COPY "
+                              "INTO, COPY_OPTIONS (mergeSchema = true)",
                               within ? "field" : "column", field->name, within ? " in " : "", within ? within : "");
     }
     return STATUS_OK;

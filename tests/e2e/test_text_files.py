@@ -1,7 +1,8 @@
-"""CSV and JSON Lines, as people save them."""
+"""CSV and JSON, as people save them."""
 
 import datetime as dt
 import gzip
+import json
 from decimal import Decimal
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ ROWS = pa.table(
 )
 LINES = """{"id": 1, "name": "Zo\\u00eb, \\"Z\\"", "price": 1.5, "day": "2024-01-31"}
 {"DAY": "2024-02-01", "price": "20", "id": 2.0}"""
+OBJECTS = [json.loads(line) for line in LINES.splitlines()]
 
 
 @pytest.fixture
@@ -52,8 +54,20 @@ def load(shoal, tmp_path):
         ),
         (LINES, "", "json"),
         (gzip.compress(("\ufeff" + LINES.replace("\n", "\r\n\r\n")).encode()), "", "json"),
+        (json.dumps(OBJECTS), "", "json"),
+        (json.dumps(OBJECTS, indent=2).replace("\n", "\r\n"), "multiLine = true", "json"),
+        (json.dumps(OBJECTS, indent=0, ensure_ascii=False).encode("utf-16"), "encoding = 'UTF-16'", "json"),
+        ("\n".join(json.dumps(row, indent="\t") for row in OBJECTS), "", "json"),
+        ("".join(map(json.dumps, OBJECTS)), "", "json"),
+        ("[]\n" + "".join(f"\ufeff[{json.dumps(row)}]" for row in OBJECTS), "", "json"),
+        ("Prices\n" + LINES.replace("2.0", '2, "name": "n/a"'), "skipRows = 1, nullValue = 'n/a'", "json"),
+        (CLEAN.replace('""Z""', r'\"Z\"'), r"escape = '\\'", "csv"),
+        (CLEAN, r"escape = '\\'", "csv"),
+        (CLEAN, "quote = '\"', escape = '\"'", "csv"),
+        (CLEAN.replace('"Zoë, ""Z"""', """'Zoë, "Z"'"""), 'quote = "\'"', "csv"),
+        ('id|name|price|day\n1|Zoë, "Z"|1.5|2024-01-31\n2||20|2024-02-01', "quote = ''", "csv"),
     ],
-    ids=range(12),
+    ids=range(24),
 )
 def test_each_way_of_saving_gives_the_same_rows(shoal, load, content, options, kind):
     load(content, options, kind)
@@ -84,8 +98,17 @@ def test_each_way_of_saving_gives_the_same_rows(shoal, load, content, options, k
         (LINES.replace("2.0", '2, "id": 3'), "json", ["line 2", "twice"]),
         (LINES.replace("2.0", "2.5"), "json", ["line 2: id"]),
         (LINES + '\n{"name": word}', "json", ["line 3"]),
+        (json.dumps(OBJECTS, indent=1)[:-1], "json", ["line 13", "cut short"]),
+        (json.dumps(OBJECTS, indent=1)[:-5], "json", ["line 8", "doesn't close"]),
+        (json.dumps(OBJECTS, indent=1).replace("2.0", "2.5"), "json", ["line 8: id"]),
+        (json.dumps(OBJECTS)[:-1] + ",\n]", "json", ["line 2", "comma too many"]),
+        (LINES.replace("\n", ",\n"), "json", ["line 1", "need [ and ]"]),
+        ("[\n[1, 2]]", "json", ["line 2", "not an object"]),
+        ("{'id': 1}", "json", ["line 1", "double quotes"]),
+        (CLEAN.replace("1.50", "\u22121.50"), "csv", ["line 2", "not ASCII"]),
+        (CLEAN + '3,"a,1,2024-01-01\n4,"b",1,2024-01-01\n', "csv", ["opens on line 4", "multiLine"]),
     ],
-    ids=range(21),
+    ids=range(30),
 )
 def test_what_could_be_misread_is_refused_with_its_place(shoal, load, content, kind, said):
     error = load(content, kind=kind, code=1)
@@ -194,3 +217,52 @@ def test_each_type_of_column_is_read_by_its_own_format(shoal):
         INSERT INTO times SELECT * FROM csv.`in.csv`
         WITH (dateFormat = 'dd/MM/yyyy', timestampFormat = 'MM/dd/yyyy')""")
     assert shoal.row("SELECT month(day) AS day, month(at) AS at FROM times") == {"day": 2, "at": 1}
+
+
+def test_an_escape_applies_only_within_quotes_and_to_a_quote_or_itself(shoal):
+    (shoal.folder / "in").write_text('a,b\nC:\\,"x\\\\"\n"\\",\n\\"",\\\\\n"\\n",""\n')
+    assert shoal.rows(r"SELECT * FROM csv.`in` WITH (escape = '\\')") == [
+        {"a": "C:\\", "b": "x\\"},
+        {"a": '",\n"', "b": "\\\\"},
+        {"a": "\\n", "b": ""},
+    ]
+
+
+@pytest.mark.parametrize("options", ["quote = 'ab'", "quote = ','", "sep = '\"'", "sep = ';', escape = ';'"])
+def test_marks_that_cannot_work_are_refused(load, options):
+    assert "the option " in load(CLEAN, options, code=1)
+
+
+def test_json_that_is_kept_as_text_loses_its_indentation(shoal):
+    (shoal.folder / "in").write_text(json.dumps([{"v": {"a b": ['" \\', 1]}}, {"v": 1}], indent=2))
+    assert shoal.rows("SELECT v FROM json.`in`") == [{"v": r'{"a b":["\" \\",1]}'}, {"v": "1"}]
+
+
+def write_folders(root, text):
+    for number, folder in enumerate(["day=2025-01-01/shop=007", "day=2025-01-02/shop=__HIVE_DEFAULT_PARTITION__"]):
+        (root / folder).mkdir(parents=True)
+        (root / folder / "part").write_text(text % number)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "options"),
+    [
+        ("csv", "n\n%d\n", ""),
+        ("csv", "%d\n", "WITH (header = false)"),
+        ("csv", "Day,n\nunused,%d\n", ""),
+        ("json", '[{"n": %d, "day": {}}]', ""),
+    ],
+)
+def test_folders_give_columns_of_the_tables_types(shoal, kind, text, options):
+    write_folders(shoal.folder / "in", text)
+    shoal.sql(f"CREATE TABLE t (shop STRING, n BIGINT, day DATE); INSERT INTO t SELECT * FROM {kind}.`in` {options}")
+    days = [dt.date(2025, 1, 1), dt.date(2025, 1, 2)]
+    assert_table_holds(shoal.path("t"), pa.table({"shop": ["007", None], "n": [0, 1], "day": days}))
+
+
+def test_the_types_of_folders_are_inferred_as_for_parquet(shoal):
+    write_folders(shoal.folder / "in", "n\n%d\n")
+    columns = [(row["col_name"], row["data_type"]) for row in shoal.rows("DESCRIBE SELECT * FROM csv.`in`")]
+    assert columns == [("n", "bigint"), ("day", "date"), ("shop", "int")]
+    (shoal.folder / "in" / "loose").write_text("n\n2\n")
+    shoal.fails("SELECT * FROM csv.`in`", "CONFLICTING_PARTITION_COLUMN_NAMES")

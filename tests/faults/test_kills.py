@@ -95,3 +95,30 @@ def test_a_merge_that_is_killed_while_it_combines_vectors_harms_nothing(shoal):
     shoal.sql("VACUUM t")
     shoal.run("check", "t")
     assert merges_seen(shoal.path("t")) == merges
+
+
+def test_killed_and_competing_copies_load_each_file_once(shoal, tmp_path):
+    """Each file has 2,000 good rows and a bad one. Two runs start together, and one or both are killed."""
+    copy = "COPY INTO t FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS (badRecordsPath = 'bad')"
+    shoal.sql("""CREATE TABLE t (id BIGINT) TBLPROPERTIES (delta.checkpointInterval = 1,
+        delta.logRetentionDuration = 'interval 0 seconds')""")
+    (tmp_path / "in").mkdir()
+    rng, file_count, kills, seconds = random.Random(1), 0, 0, 0
+    while kills < KILLS / 4:
+        file_count += 3
+        for number in range(file_count - 3, file_count):
+            ids = "\n".join(map(str, range(number * 2000, (number + 1) * 2000)))
+            (tmp_path / "in" / str(number)).write_text(f"id\n{ids}\nbad\n")
+        runs = [shoal.start("sql", copy) for _ in range(2)]
+        time.sleep(rng.uniform(0, seconds))
+        for process in runs[: rng.randint(1, 2)]:
+            process.kill()
+        codes = [shoal.finish(process, code=None).code for process in runs]
+        assert set(codes) <= {0, -signal.SIGKILL}
+        kills += any(codes) and seconds > 0
+
+        began = time.monotonic()
+        shoal.sql(copy)
+        seconds = max(seconds * 0.9, time.monotonic() - began)
+        assert sorted(read_deltalake(shoal.path("t"))["id"].to_pylist()) == list(range(file_count * 2000))
+        assert shoal.value("SELECT count(*) FROM json.`bad`") == file_count

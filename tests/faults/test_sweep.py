@@ -38,6 +38,9 @@ LARGE = """CREATE TABLE t AS SELECT -id AS id, array(repeat(md5(string(id)), 70)
     ALTER TABLE t SET TBLPROPERTIES (delta.targetFileSize = '100k')"""
 MERGE = f"""MERGE INTO t USING ({ROWS.format(550, 650)}) n ON t.id = n.id WHEN MATCHED AND n.p = 0 THEN DELETE
     WHEN MATCHED THEN UPDATE SET v = 'new' WHEN NOT MATCHED THEN INSERT *"""
+COPY = "COPY INTO t FROM (SELECT *, input_file_name() AS file FROM 'in') FILEFORMAT = CSV"
+COPIED = f"""CREATE TABLE t (a INT, p INT, file STRING) TBLPROPERTIES (delta.checkpointInterval = 2);
+    {COPY} PATTERN = 'p=0'"""
 STATEMENTS = {
     "create": ("CREATE TABLE other (a INT)", "CREATE TABLE t (a INT NOT NULL, b STRING) CLUSTER BY (a)"),
     "create_as": ("CREATE TABLE other (a INT)", f"CREATE TABLE t PARTITIONED BY (p) AS {ROWS.format(0, 100)}"),
@@ -48,6 +51,9 @@ STATEMENTS = {
     "insert": (PARTITIONED, f"INSERT INTO t {ROWS.format(600, 700)}"),
     "insert_csv": ("CREATE TABLE t (a INT, b STRING)", "INSERT INTO t SELECT * FROM csv.`rows.csv`"),
     "insert_json": ("CREATE TABLE t (a INT, b STRING)", "INSERT INTO t SELECT * FROM json.`rows.json`"),
+    "copy": (COPIED, COPY),
+    "copy_rejects": (COPIED, f"{COPY} FORMAT_OPTIONS (badRecordsPath = 'bad')"),
+    "restore_copy": (f"{COPIED}; {COPY}", "RESTORE TABLE t TO VERSION AS OF 1"),
     "overwrite": (PARTITIONED, f"INSERT INTO t REPLACE WHERE p = 0 {ROWS.format(600, 601)}"),
     "update": (PLAIN, "UPDATE t SET v = upper(v) WHERE v RLIKE '[12]'"),
     "delete": (FEATURES, "DELETE FROM t WHERE id IN (SELECT id * 7 FROM range(50))"),
@@ -97,6 +103,10 @@ PROBES = dict.fromkeys(["vacuum", "vacuum_lite", "maintain"], PROBE.removesuffix
 # Its second commit only takes away domainMetadata, and may be left for later.
 PROBES["drop_feature"] = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t (shoal.clustering.columns)"
 PROBES["spill"] = "SELECT sum(xxhash64(id, a) % 1000003) FROM t; CHECK TABLE t"
+# The record of loaded files must be as old or as new as the rows, which loading again shows.
+PROBES |= dict.fromkeys(
+    ["copy", "copy_rejects", "restore_copy"], f"{PROBE}; {COPY} FORMAT_OPTIONS (mode = 'DROPMALFORMED')"
+)
 
 
 @pytest.mark.parametrize("how_long", ["once", "lasting"])
@@ -104,6 +114,9 @@ PROBES["spill"] = "SELECT sum(xxhash64(id, a) % 1000003) FROM t; CHECK TABLE t"
 @pytest.mark.parametrize("name", STATEMENTS)
 def test_a_fault_leaves_the_table_wholly_old_or_wholly_new(shoal, tmp_path, name, kind, how_long):
     setup, statement = STATEMENTS[name]
+    for number in range(3):
+        (folder := tmp_path / "in" / f"p={number}").mkdir(parents=True)
+        (folder / "rows").write_text(f"a\n{number}\n" + "bad\n" * (number if name == "copy_rejects" else 0))
     shoal.sql(setup)
     (tmp_path / "rows.csv").write_text("a;b\n1;x\n2;y\n")
     (tmp_path / "rows.json").write_text('{"a": 1, "b": "x"}\n')

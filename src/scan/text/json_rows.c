@@ -59,7 +59,8 @@ static Status add_items(const Adding *adding, const Type *type, Text items)
 static bool is_bare_value(Text word)
 {
     Value parsed;
-    return value_parse(&parsed, type_of(TYPE_DOUBLE), word, NULL) || cell_infer(word, &(TextOptions){0}) == TYPE_BOOLEAN;
+    return value_parse(&parsed, type_of(TYPE_DOUBLE), word, NULL) ||
+           cell_infer(word, &(TextOptions){0}) == TYPE_BOOLEAN;
 }
 
 /* An object or array that is kept as text loses the indentation that it had in the file. */
@@ -82,6 +83,8 @@ static void drop_indentation(Text *json)
 static Status add_value(const Adding *adding, const Type *type, bool is_nullable, Text value)
 {
     Value parsed = NULL_VALUE;
+    if (adding->options->null_text && json_scan_equals(value, adding->options->null_text))
+        value = (Text){0};
     if (!json_scan_is_null(value) && type_is_nested(type)) {
         result_begin(adding->rows);
         TRY((type->id == TYPE_STRUCT ? add_fields : add_items)(adding, type, value));
@@ -124,8 +127,9 @@ static Status check_value(Text value, int depth, Error *error)
     if (json_scan_is_null(value) || json_scan_is_string(value) || depth > MOST_CHECKED_DEPTH)
         return STATUS_OK;
     if (*value.data != '{' && *value.data != '[')
-        return is_bare_value(value) ? STATUS_OK
-                                    : fail_not_json((JsonScan){.at = value.data, .end = value.data + value.size}, error);
+        return is_bare_value(value)
+                   ? STATUS_OK
+                   : fail_not_json((JsonScan){.at = value.data, .end = value.data + value.size}, error);
     JsonScan scan = json_scan(value, *value.data);
     for (Text key, member; json_scan_next(&scan, &key, &member);)
         TRY(check_value(member, depth + 1, error));

@@ -124,7 +124,7 @@ static Status decode_more(Lines *lines, Error *error)
     Buffer *bytes = lines->bytes;
     if (lines->is_undecodable)
         return FAIL(error, STATUS_INVALID,
-                    "this is not %s text, or holds a NUL. Name the encoding, as in WITH (encoding = 'windows-1252') or "
+                    "this is not %s text, or holds a NUL. Set the option encoding, for example to 'windows-1252' or "
                     "'UTF-16'",
                     lines->request.encoding);
     if (!lines->gzip.avail_in && lines->offset < lines->request.file->size_bytes)

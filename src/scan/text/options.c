@@ -49,23 +49,24 @@ static Status parse_option(TextOptions *out, const char *key, const char *value,
         is_valid = strlen(value) == 1 && !strchr("\r\n", out->separator = *value);
     } else if (is_csv && names_match(key, "header")) {
         is_valid = out->header_is_given = parse_bool(text_of(value), &out->has_header);
-    } else if (is_csv && names_match(key, "nullValue")) {
+    } else if (names_match(key, "nullValue")) {
         out->null_text = value;
     } else if (is_csv && names_match(key, "inferSchema")) {
         is_valid = parse_bool(text_of(value), &out->infers);
     } else {
-        return FAIL(
-            error, STATUS_INVALID,
-            "%s is not an option for these files; there are encoding, skipRows, dateFormat, timestampFormat, "
-            "decimalComma, multiLine, mode and badRecordsPath, and for CSV sep, quote, escape, header, nullValue and inferSchema",
-            key);
+        return FAIL(error, STATUS_INVALID,
+                    "%s is not an option for these files; there are encoding, skipRows, dateFormat, timestampFormat, "
+                    "decimalComma, nullValue, multiLine, mode and badRecordsPath, and for CSV sep, quote, escape, "
+                    "header and inferSchema",
+                    key);
     }
     return is_valid ? STATUS_OK : FAIL(error, STATUS_INVALID, "the option %s can't be '%s'", key, value);
 }
 
 Status text_options_parse(TextOptions *out, bool is_json, const StringMap *given, Arena *arena, Error *error)
 {
-    *out = (TextOptions){.is_json = is_json, .encoding = "UTF-8", .quote = '"', .spans_lines = true, .has_header = true, .infers = true};
+    *out = (TextOptions){
+        .is_json = is_json, .encoding = "UTF-8", .quote = '"', .spans_lines = true, .has_header = true, .infers = true};
     for (size_t i = 0; i < given->count; i++)
         TRY(parse_option(out, given->items[i].key, given->items[i].value, arena, error));
     for (size_t i = 0; out->reject_folder && !out->rejects && i < given->count; i++)

@@ -122,11 +122,15 @@ Status cell_parse(Value *out, const Type *type, Text text, const TextOptions *op
     } else if (type_is_temporal(type)) {
         if (parse_time(out, type, &cell, options))
             return STATUS_OK;
-        remedy =
-            "Unless the year comes first, give its form, as in WITH (dateFormat = 'dd/MM/yyyy') or timestampFormat";
+        remedy = "Unless the year comes first, give its form in the option dateFormat, such as 'dd/MM/yyyy', or "
+                 "timestampFormat";
     } else if (value_parse(out, type, text, NULL)) {
         return STATUS_OK;
     }
+    if (type_is_numeric(type) && text_character_count(text) < text.size)
+        remedy =
+            "It has a character that is not ASCII, such as a typographic minus, a wide digit, a no-break space or a "
+            "currency sign";
     return FAIL_CLASS(error, STATUS_INVALID, "MALFORMED_RECORD_IN_PARSING",
                       "'%.*s' is no %s. %s. For a word that means NULL, set nullValue", (int)MIN(text.size, 80),
                       text.data, type_name(type).text, remedy);
