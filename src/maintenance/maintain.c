@@ -133,12 +133,11 @@ static Status rank_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *e
 /* `plan` is in `scratch`, and is used only if the job has files to rewrite. */
 static Status carry_out(TableJob *job, const OptimizePlan *plan, MaintainRun *run, Arena *scratch, Error *error)
 {
-    TaskOutcome *outcomes = NULL;
     run->budget_bytes -= job->rewritten.size_bytes;
     if (run->request->dry_run)
         return STATUS_OK;
     if (job->rewritten.file_count)
-        TRY(optimize_execute(&outcomes, plan, scratch, error));
+        TRY(optimize_execute(&(OptimizeProgress){0}, plan, scratch, error));
     arena_release(scratch);
     return finish_job(job, run, scratch, error);
 }

@@ -11,9 +11,8 @@ static Status compact_once(const Context *context, const Transaction *write, Are
                           : snapshot_refresh(&snapshot, base, LATEST_VERSION, arena, error));
     OptimizeRequest request = {.written = &write->actions.adds};
     OptimizePlan plan;
-    TaskOutcome *outcomes;
     TRY(optimize_plan(&plan, snapshot, &request, context->settings, arena, error));
-    return optimize_execute(&outcomes, &plan, arena, error);
+    return optimize_execute(&(OptimizeProgress){0}, &plan, arena, error);
 }
 
 void auto_compact(const Context *context, const Transaction *write)

@@ -6,20 +6,23 @@
  *   nothing.
  * - Run (run.c) rewrites each task's files through writer/rewrite.h. It writes only new data files, which no reader
  *   sees yet.
- * - Commit (commit.c) checks the new files, and swaps them for the old ones.
+ * - Commit (commit.c) checks the new files, and swaps them for the old ones. If other writers have deleted rows of the
+ *   old ones meanwhile, it hides the same rows in the new (catch_up/). A task that can't catch up is "lost": the others
+ *   are committed, and the statement's rerun plans what is left (progress.c).
  *
  * Usually one session calls optimize_plan and then optimize_execute. DRY RUN stops after planning. To spread the work
  * over several machines, the plan is divided into steps (steps.h) and sent as JSON (plan_json.h).
  *
  * These always hold:
  *
- * 1. There is at most one commit. New clustering keys and a new adaptive file size go into that commit too, so a
- *    failure leaves the table as it was.
+ * 1. Each commit swaps whole tasks, and changes no row. There is only one, unless the run has a batch size or loses a
+ *    task to another writer. New clustering keys and a new adaptive file size go into the first.
  * 2. A plan holds everything that decides the output, so its tasks may run in any session and in any order.
  */
 #pragma once
 
 #include "column/source.h"
+#include "delta/digest_set.h"
 #include "delta/transaction.h"
 #include "expr/expr.h"
 #include "layout/plan.h"
@@ -49,9 +52,11 @@ typedef struct {
 /* Files that are rewritten together. */
 typedef struct {
     AddFileList inputs; /* live in the plan's snapshot, and of one partition unless the plan unpartitions */
+    Reason *reasons; /* why each was chosen; NULL in a plan from JSON */
     int64_t live_bytes; /* their size, less the share of their deleted rows */
     int64_t partition;  /* tasks whose files will be in one partition have one number, and are next to each other */
     CubePlan cubes;     /* for clustering; the same for all those tasks */
+    bool continues_cube; /* an earlier batch has written to that open cube */
 } OptimizeTask;
 
 /* What one worker does of a task: all of it, or one part of a task that is shared out. steps.c explains slices, regions
@@ -86,6 +91,7 @@ typedef struct {
     bool sets_keys, portable;
     bool unpartitions; /* the tasks hold every file, and must all be committed together, straight after `snapshot` */
     int64_t adaptive_bytes; /* the adaptive file size to store in the table; 0 for no change */
+    int64_t batch_bytes; /* optimize_execute commits after about this much input; 0 to commit once */
 
     SizeTarget target;
     ParquetWriteOptions parquet;
@@ -99,7 +105,36 @@ typedef struct {
 typedef struct {
     size_t task;
     AddFileList files;
+    const char *loss; /* if set, the task was abandoned for this reason, and has no files */
 } TaskOutcome;
+
+typedef struct {
+    FileTally total;
+    int64_t min_bytes, max_bytes;
+} SizeSummary;
+
+/* The sums over a statement's commits. A zeroed one has none. */
+typedef struct {
+    SizeSummary added, removed;
+    FileTally by_reason[REASON_COUNT];
+    int64_t vector_count, purged_row_count;
+    int64_t task_count, batch_count, output_cube_count;
+    int64_t last_version;
+    PlanReport report; /* of the plan that made the first commit */
+
+    /* Optional: memory that lasts over the statement's reruns, for the paths of the files that it has added. */
+    Arena *arena;
+    DigestSet *added_paths;
+} OptimizeProgress;
+
+/* What one call of optimize_commit did. */
+typedef struct {
+    CommitResult result;
+    OptimizePlan done;    /* has only the tasks that were committed, with their inputs as they were removed */
+    AddFileList *outputs; /* for each of those, the files as they were added */
+    AddFileList unused;   /* the outcomes' other files */
+    const char *loss;     /* why the first lost task was lost, or NULL if none was */
+} OptimizeCommit;
 
 /* The plan borrows `snapshot`. Notices say why there is nothing to do, and what the plan would lose. */
 MUST_CHECK Status optimize_plan(OptimizePlan *out, const Snapshot *snapshot, const OptimizeRequest *request,
@@ -110,15 +145,17 @@ MUST_CHECK Status optimize_run_step(TaskOutcome *out, const OptimizePlan *plan, 
                                     Error *error);
 
 /* `outcomes` has one entry for each task, in the plan's order. Checks that each holds as many rows as the task's
- * inputs, and then commits, unless the plan changes nothing. It never deletes a file, even after a failure, because
- * another call may have committed the same outcomes.
+ * inputs, and then commits the tasks that are not lost, unless the plan changes nothing. That tasks are lost, even all of
+ * them, is no failure. It never deletes a data file, because another call may have committed the same outcomes.
  */
-MUST_CHECK Status optimize_commit(CommitResult *out, const OptimizePlan *plan, const TaskOutcome *outcomes,
+MUST_CHECK Status optimize_commit(OptimizeCommit *out, const OptimizePlan *plan, const TaskOutcome *outcomes,
                                   Arena *arena, Error *error);
 
-/* Runs all the tasks and commits. The new files are deleted if the commit certainly wasn't made. */
-MUST_CHECK Status optimize_execute(TaskOutcome **outcomes, const OptimizePlan *plan, Arena *arena, Error *error);
+/* Runs all the tasks and commits them, adding to `progress`. STATUS_CONFLICT if any was lost, even though others were
+ * committed. New files are deleted if they certainly are in no commit.
+ */
+MUST_CHECK Status optimize_execute(OptimizeProgress *progress, const OptimizePlan *plan, Arena *arena, Error *error);
 
-/* OPTIMIZE's row: `path` and `metrics`. Without `outcomes` (a dry run), the new files are estimates. */
-MUST_CHECK Status optimize_result(Source **out, const OptimizePlan *plan, const TaskOutcome *outcomes, Arena *arena,
+/* OPTIMIZE's row: `path` and `metrics`. Without `progress` (a dry run), the new files are estimates. */
+MUST_CHECK Status optimize_result(Source **out, const OptimizePlan *plan, const OptimizeProgress *progress, Arena *arena,
                                   Error *error);

@@ -103,6 +103,7 @@ static void choose_output(OptimizePlan *plan, const OptimizeRequest *request, co
     plan->parquet = policy_parquet(settings, plan->snapshot, plan->vorder);
     plan->fixed_curve = settings->clustering.curve == CURVE_SETTING_FIXED;
     plan->verify = settings->optimize.verify;
+    plan->batch_bytes = plan->unpartitions ? 0 : settings->optimize.batch_bytes;
     plan->file_level_targets = settings->optimize.file_level_target;
 }
 
@@ -226,8 +227,11 @@ static Status make_tasks(OptimizePlan *plan, const LayoutPlan *layout, const Opt
                              .partition = (int64_t)scope->partition_of[bin->files[0]],
                              .cubes = bin->cubes};
         ALLOC_RAW(task.inputs.items, bin->file_count, arena, error);
-        for (size_t i = 0; i < bin->file_count; i++)
+        ALLOC_RAW(task.reasons, bin->file_count, arena, error);
+        for (size_t i = 0; i < bin->file_count; i++) {
             task.inputs.items[i] = *scope->files[bin->files[i]];
+            task.reasons[i] = layout->reasons[bin->files[i]];
+        }
         PUSH(plan->tasks, arena, error, task);
     }
     return STATUS_OK;

@@ -278,6 +278,22 @@ Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *plan, bool wi
     return STATUS_OK;
 }
 
+CubePlan tags_cubes_after(const AddFileList *outputs, const OptimizePlan *plan)
+{
+    const OptimizeTask *last = &plan->tasks.items[plan->tasks.count - 1];
+    CubePlan cube = last->cubes;
+    for (size_t task = 0; task < plan->tasks.count; task++) {
+        if (plan->tasks.items[task].partition != last->partition)
+            continue;
+        cube.clock_bytes += total_bytes(&outputs[task]);
+        if (open_cube_take(&cube.open, total_bytes(&outputs[task])))
+            cube.open.id = NULL;
+        if (outputs[task].count)
+            cube.open.id = string_map_get(&outputs[task].items->tags, TAG_CUBE_ID);
+    }
+    return cube;
+}
+
 const char *tags_layout_keys(const AddFile *file)
 {
     const char *keys = string_map_get(&file->tags, TAG_CUBE_KEYS);

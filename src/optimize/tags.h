@@ -14,6 +14,8 @@ bool tags_show_microsoft_vorder(const AddFile *file);
  */
 MUST_CHECK Status tags_mark_outputs(AddFileList *outputs, const OptimizePlan *plan, bool with_provider, Arena *arena,
                                     Error *error);
+/* The open cube and the clock that those tagged files leave in the partition of the plan's last task. */
+CubePlan tags_cubes_after(const AddFileList *outputs, const OptimizePlan *plan);
 /* Whether the file is V-Ordered, by one of Microsoft's engines or by Shoal. */
 bool tags_show_vorder(const AddFile *file);
 

@@ -1,7 +1,9 @@
 /* OPTIMIZE and REORG, whole or in three steps. */
 #include "maintenance/analyze.h"
 #include "optimize/advise/automatic.h"
+#include "optimize/catch_up/ledger.h"
 #include "optimize/plan_json.h"
+#include "optimize/progress.h"
 #include "optimize/steps.h"
 #include "session/run.h"
 #include "writer/data_writer.h"
@@ -52,13 +54,20 @@ static Status plan_statement(OptimizePlan *out, Run *run, const Statement *state
 Status run_optimize(Run *run, const Statement *statement, Error *error)
 {
     OptimizePlan plan;
-    TaskOutcome *outcomes = NULL;
     TRY(plan_statement(&plan, run, statement, error));
-    if (!statement->optimize.dry_run)
-        TRY(optimize_execute(&outcomes, &plan, run->arena, error));
-    if (!statement->optimize.dry_run && plan.mode == MODE_CLUSTER)
+    if (statement->optimize.dry_run)
+        return optimize_result(&run->result, &plan, NULL, run->arena, error);
+    OptimizeProgress *progress = run->carried;
+    if (!progress) {
+        ALLOC(progress, 1, run->lasting_arena, error);
+        progress->arena = run->lasting_arena;
+        run->carried = progress;
+    }
+    TRY(progress_narrow_plan(&plan, progress, run->arena, error));
+    TRY(optimize_execute(progress, &plan, run->arena, error));
+    if (plan.mode == MODE_CLUSTER)
         analyze_after_clustering(plan.snapshot, plan.keys);
-    return optimize_result(&run->result, &plan, outcomes, run->arena, error);
+    return optimize_result(&run->result, &plan, progress, run->arena, error);
 }
 
 Status run_optimize_plan(Run *run, const Statement *statement, size_t worker_count, Text *plan, size_t *task_count,
@@ -109,14 +118,18 @@ Status run_optimize_commit(Run *run, OptimizeRound round, Error *error)
 {
     OptimizePlan plan;
     TaskOutcome *outcomes;
-    CommitResult commit;
+    OptimizeCommit commit;
+    OptimizeProgress progress = {0};
     TRY(read_round(&plan, &outcomes, run, round, error));
     if (!steps_are_last(&plan))
         return FAIL(error, STATUS_INVALID, "the plan has another round, which shoal_optimize_advance gives");
     TRY(steps_join_outcomes(&outcomes, &plan, run->arena, error));
     TRY(optimize_commit(&commit, &plan, outcomes, run->arena, error));
     steps_discard_staged(&plan);
+    TRY(progress_add(&progress, &commit, error));
+    if (commit.loss && fail_for_loss(commit.loss, error))
+        return progress_explain_conflict(&progress, error);
     if (plan.mode == MODE_CLUSTER)
         analyze_after_clustering(plan.snapshot, plan.keys);
-    return optimize_result(&run->result, &plan, outcomes, run->arena, error);
+    return optimize_result(&run->result, &plan, &progress, run->arena, error);
 }
