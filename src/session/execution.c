@@ -45,6 +45,8 @@ void execution_begin_run(Execution *execution)
                  .context = &execution->context,
                  .env = &execution->env,
                  .arena = &execution->run_arena,
+                 .lasting_arena = &execution->arena,
+                 .carried = run->carried,
                  .snapshots = execution->store->snapshots};
     run->planner = (Planner){.context = run->context,
                              .env = run->env,

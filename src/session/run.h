@@ -21,6 +21,8 @@ typedef struct {
     const Context *context;
     const ExprEnv *env; /* for binding the statement's expressions: zone, parameters, subqueries */
     Arena *arena;
+    Arena *lasting_arena; /* is not released between reruns */
+    void *carried;        /* what the handler leaves there for its reruns; NULL at first */
     Planner planner;
     SnapshotCache *snapshots;
     LIST_OF(const Snapshot *) latest; /* of each table that has been loaded */

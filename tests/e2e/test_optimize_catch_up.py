@@ -23,6 +23,7 @@ from harness import (
     file_path,
     latest_version,
     live_files,
+    metadata,
     random_schema,
     random_table,
     read_deltalake,
@@ -30,9 +31,9 @@ from harness import (
     write_fragments,
 )
 from harness.deletions import commit_deletions
-from harness.layouts import assert_no_data_change, paths
+from harness.layouts import paths
 from harness.library import Session, ShoalError
-from harness.log import append_commit
+from harness.log import append_commit, set_foreign
 
 pytestmark = pytest.mark.in_process
 VECTORS = {"delta.enableDeletionVectors": "true"}
@@ -87,8 +88,8 @@ def hidden_count(table):
 def commit_and_compare(commit, table):
     before, version = read_deltalake(table), latest_version(table)
     metrics = commit()
-    assert latest_version(table) == version + 1
-    assert_no_data_change(table)
+    assert commit_info(table, version + 1)["operation"] in ("OPTIMIZE", "REORG")
+    assert {action["dataChange"] for kind in ("add", "remove") for action in actions(table, kind, version + 1)} == {False}
     assert_same_rows(read_deltalake(table), before)
     return metrics
 
@@ -132,13 +133,14 @@ def test_row_ids_and_the_change_feed_are_as_without_optimize(session, table, nam
     commit_deletions(table, live_files(table)[-1], [0, 3, 9])
     session.execute("UPDATE t SET a = 0 WHERE id = 4000")
 
-    def observe():
-        feed = "SELECT * FROM table_changes('t', 4) ORDER BY ALL"
-        return session.execute(feed), session.execute("SELECT id, _metadata.row_id, _metadata.row_commit_version FROM t ORDER BY ALL")
-
-    before = observe()
+    changes = "SELECT * FROM table_changes('t', 4) ORDER BY ALL"
+    before = session.execute(changes)
     commit_and_compare(commit, table)
-    assert (observe(), hidden_count(table)) == (before, 4)
+    assert (session.execute(changes), len(before), hidden_count(table)) == (before, 3 + 2, 4)
+    session.execute("REORG TABLE t APPLY (PURGE)")
+    column = metadata(table)["configuration"]["delta.rowTracking.materializedRowIdColumnName"]
+    ids = [row_id for add in live_files(table) for row_id in pq.read_table(file_path(table, add))[column].to_pylist()]
+    assert sorted(ids) == sorted(set(range(6010)) - {6000, 6003, 6009})
 
 
 @pytest.mark.parametrize("clauses", ["", "VORDER", "ZORDER BY (x)", "ZORDER BY (k)"])
@@ -291,9 +293,10 @@ def test_what_it_cannot_follow_loses_the_task(session, table, rivals, words):
 
 
 def test_a_table_with_manifests_gets_no_vector(session, table):
-    create(session, properties=", delta.compatibility.symlinkFormatManifest.enabled = true")
+    create(session)
     commit = pause(session)
-    session.execute("DELETE FROM t WHERE id = 0")
+    session.execute("DELETE FROM t WHERE id < 2000")
+    set_foreign(table, {"delta.compatibility.symlinkFormatManifest.enabled": "true"})
     assert_lost(commit, table, "allows no new deletion vectors")
 
 

@@ -133,8 +133,9 @@ def test_rows_deleted_in_between_never_return(session, tmp_path, by_vector):
     plan, outcomes = plan_and_run(session, table)
     if by_vector:
         commit_deletions(table, live_files(table)[0], [0])
+        session.optimize_commit(plan, outcomes)
     else:
         DeltaTable(table).delete("id = 0")
-    with pytest.raises(ShoalError, match="removed"):
-        session.optimize_commit(plan, outcomes)
+        with pytest.raises(ShoalError, match="removed"):
+            session.optimize_commit(plan, outcomes)
     assert_same_rows(read_deltalake(table), ROWS.slice(1))
