@@ -4,44 +4,13 @@
  * Each fold has three steps, which are the sections of this file. Adding takes in a batch of rows. Merging takes in
  * another thread's accumulator. Finishing turns the states into a vector of results.
  */
-#include "exec/aggregate.h"
-
 #include <math.h>
 
 #include "column/order.h"
+#include "exec/aggregate_state.h"
 #include "exec/pack.h"
 
 enum { SUM_EXTRA_DIGITS = 10, AVG_EXTRA_DIGITS = 4 };
-
-/* How a group's state is held. */
-typedef enum {
-    FOLD_COUNT,
-    FOLD_EXACT_SUM,
-    FOLD_REAL_SUM,
-    FOLD_MOMENTS,
-    FOLD_INTEGER, /* the least, the greatest, or a bitwise fold */
-    FOLD_ROW,     /* one chosen value of any type, packed */
-    FOLD_LIST,
-} Fold;
-
-typedef struct {
-    union {
-        int128 sum;
-        int64_t integer;
-        double real;
-        struct {
-            double mean, squares;
-        };
-        struct {
-            char *packed;
-            uint32_t capacity;
-            uint32_t candidate; /* 1 + the best row of the batch being added; otherwise 0 */
-        };
-    };
-    int64_t count;
-} State;
-
-_Static_assert(sizeof(State) == ACCUMULATOR_GROUP_BYTES, "groupings size themselves by this");
 
 struct Accumulator {
     Aggregate aggregate;
@@ -56,7 +25,7 @@ struct Accumulator {
     Vector lists; /* once sealed: what each group has collected */
 };
 
-static Fold fold_of(const Aggregate *aggregate)
+Fold fold_of(const Aggregate *aggregate)
 {
     AggregateKind kind = aggregate->kind;
     if (kind == AGGREGATE_COUNT)
@@ -121,11 +90,11 @@ Status accumulator_grow(Accumulator *accumulator, size_t group_count, Error *err
     return STATUS_OK;
 }
 
-static Status fail_overflow(const Accumulator *self, Error *error)
+Status aggregate_fail_overflow(const Aggregate *aggregate, Error *error)
 {
     return FAIL_CLASS(error, STATUS_INVALID, "ARITHMETIC_OVERFLOW",
                       "the %s of these %s values overflows; cast them to double or to a wider decimal first",
-                      self->aggregate.kind == AGGREGATE_SUM ? "sum" : "average", type_name(self->aggregate.input).text);
+                      aggregate->kind == AGGREGATE_SUM ? "sum" : "average", type_name(aggregate->input).text);
 }
 
 /* Adding */
@@ -140,35 +109,6 @@ static Status fail_overflow(const Accumulator *self, Error *error)
         BODY;                                                     \
         state->count++;                                           \
     }
-
-ALWAYS_INLINE int64_t integer_at(const Vector *values, bool is_wide, size_t row)
-{
-    return is_wide ? values->int64s[row] : values->int32s[row];
-}
-
-ALWAYS_INLINE void fold_integer(State *state, AggregateKind kind, int64_t value)
-{
-    if (!state->count)
-        state->integer = value;
-    else if (kind == AGGREGATE_MIN)
-        state->integer = MIN(state->integer, value);
-    else if (kind == AGGREGATE_MAX)
-        state->integer = MAX(state->integer, value);
-    else if (kind == AGGREGATE_BIT_AND)
-        state->integer &= value;
-    else if (kind == AGGREGATE_BIT_OR)
-        state->integer |= value;
-    else
-        state->integer ^= value;
-}
-
-/* Chan's formula for joining two samples, which with a sample of one is Welford's. */
-ALWAYS_INLINE void fold_moments(State *state, State other)
-{
-    double gap = other.mean - state->mean, step = gap * (double)other.count / (double)(state->count + other.count);
-    state->mean += step;
-    state->squares += other.squares + gap * step * (double)state->count;
-}
 
 static bool replaces(AggregateKind kind, const Vector *next, size_t next_row, const Vector *held, size_t held_row)
 {
@@ -253,7 +193,7 @@ static Status add_exact_sums(Accumulator *self, const Vector *values, const uint
     } else {
         FOR_EACH_VALUE(state->sum += integer_at(values, storage == STORAGE_INT64, row))
     }
-    return overflowed ? fail_overflow(self, error) : STATUS_OK;
+    return overflowed ? aggregate_fail_overflow(&self->aggregate, error) : STATUS_OK;
 }
 
 static void add_counts(Accumulator *self, const Vector *values, const uint32_t *groups)
@@ -326,20 +266,13 @@ static Status merge_lists(Accumulator *self, Vector lists, const uint32_t *to, A
 static Status merge_state(Accumulator *self, State *state, const State *other, Arena *scratch, Error *error)
 {
     Vector row;
-    if (self->fold == FOLD_EXACT_SUM && __builtin_add_overflow(state->sum, other->sum, &state->sum))
-        return fail_overflow(self, error);
-    if (self->fold == FOLD_REAL_SUM)
-        state->real += other->real;
-    if (self->fold == FOLD_MOMENTS)
-        fold_moments(state, *other);
-    if (self->fold == FOLD_INTEGER)
-        fold_integer(state, self->aggregate.kind, other->integer);
     if (self->fold == FOLD_ROW) {
         TRY(unpack_row(&row, self, other, scratch, error));
         TRY(offer_row(self, state, &row, 0, scratch, error));
     }
-    state->count += other->count;
-    return STATUS_OK;
+    return fold_state(state, other, self->fold, self->aggregate.kind)
+               ? STATUS_OK
+               : aggregate_fail_overflow(&self->aggregate, error);
 }
 
 Status accumulator_merge(Accumulator *accumulator, const Accumulator *other, const uint32_t *from, const uint32_t *to,
@@ -359,7 +292,7 @@ Status accumulator_merge(Accumulator *accumulator, const Accumulator *other, con
 /* Finishing */
 
 /* False on overflow. */
-static bool finish_exact_sum(Value *out, const Accumulator *self, const Type *type, const State *state)
+static bool finish_exact_sum(Value *out, const Aggregate *aggregate, const Type *type, const State *state)
 {
     int128 result = state->sum;
     if (type->id == TYPE_DOUBLE) {
@@ -368,8 +301,8 @@ static bool finish_exact_sum(Value *out, const Accumulator *self, const Type *ty
     }
     if (type->id == TYPE_LONG)
         return !__builtin_add_overflow(result, 0, &out->integer);
-    if (self->aggregate.kind == AGGREGATE_AVG) {
-        int128 unit = power_of_ten(type->scale - self->aggregate.input->scale), count = state->count;
+    if (aggregate->kind == AGGREGATE_AVG) {
+        int128 unit = power_of_ten(type->scale - aggregate->input->scale), count = state->count;
         int128 rest = result % count * unit, fraction = (2 * rest + (rest < 0 ? -count : count)) / (2 * count);
         if (__builtin_mul_overflow(result / count, unit, &result) || __builtin_add_overflow(result, fraction, &result))
             return false;
@@ -378,20 +311,20 @@ static bool finish_exact_sum(Value *out, const Accumulator *self, const Type *ty
     return result < power_of_ten(type->precision) && result > -power_of_ten(type->precision);
 }
 
-static bool finish_value(Value *out, const Accumulator *self, const Type *type, const State *state)
+static bool finish_value(Value *out, const Aggregate *aggregate, Fold fold, const Type *type, const State *state)
 {
-    AggregateKind kind = self->aggregate.kind;
+    AggregateKind kind = aggregate->kind;
     int64_t count = state->count - (kind == AGGREGATE_VAR_SAMP || kind == AGGREGATE_STDDEV_SAMP);
     *out = (Value){0};
-    if (self->fold == FOLD_COUNT)
+    if (fold == FOLD_COUNT)
         out->integer = count;
     else if (count <= 0)
         *out = NULL_VALUE;
-    else if (self->fold == FOLD_EXACT_SUM)
-        return finish_exact_sum(out, self, type, state);
-    else if (self->fold == FOLD_REAL_SUM)
+    else if (fold == FOLD_EXACT_SUM)
+        return finish_exact_sum(out, aggregate, type, state);
+    else if (fold == FOLD_REAL_SUM)
         out->real = kind == AGGREGATE_AVG ? state->real / (double)count : state->real;
-    else if (self->fold == FOLD_MOMENTS)
+    else if (fold == FOLD_MOMENTS)
         out->real =
             kind >= AGGREGATE_STDDEV_SAMP ? sqrt(state->squares / (double)count) : state->squares / (double)count;
     else if (type->id == TYPE_DECIMAL)
@@ -436,22 +369,29 @@ static Status finish_lists(Vector *out, const Accumulator *self, const Type *typ
     return vector_take(&out->children[0], &all, order, all.count, arena, error);
 }
 
-Status accumulator_finish(Vector *out, const Accumulator *accumulator, Arena *arena, Error *error)
+Status states_finish(Vector *out, const Type *type, const Aggregate *aggregate, const State *states, size_t count, Arena *arena,
+                     Error *error)
 {
-    const Type *type;
-    TRY(aggregate_result_type(&type, &accumulator->aggregate, arena, error));
-    if (accumulator->fold == FOLD_ROW)
-        return finish_chosen_rows(out, accumulator, arena, error);
-    if (accumulator->fold == FOLD_LIST)
-        return finish_lists(out, accumulator, type, arena, error);
-    TRY(vector_init_nullable(out, type, accumulator->count, arena, error));
-    for (size_t i = 0; i < out->count; i++) {
+    Fold fold = fold_of(aggregate);
+    TRY(vector_init_nullable(out, type, count, arena, error));
+    for (size_t i = 0; i < count; i++) {
         Value value;
-        if (!finish_value(&value, accumulator, type, &accumulator->states[i]))
-            return fail_overflow(accumulator, error);
+        if (!finish_value(&value, aggregate, fold, type, &states[i]))
+            return aggregate_fail_overflow(aggregate, error);
         vector_set(out, i, value);
     }
     if (!vector_null_count(out))
         out->nulls = NULL;
     return STATUS_OK;
+}
+
+Status accumulator_finish(Vector *out, const Accumulator *accumulator, Arena *arena, Error *error)
+{
+    const Type *type;
+    if (accumulator->fold == FOLD_ROW)
+        return finish_chosen_rows(out, accumulator, arena, error);
+    TRY(aggregate_result_type(&type, &accumulator->aggregate, arena, error));
+    if (accumulator->fold == FOLD_LIST)
+        return finish_lists(out, accumulator, type, arena, error);
+    return states_finish(out, type, &accumulator->aggregate, accumulator->states, accumulator->count, arena, error);
 }

@@ -165,7 +165,21 @@ bool expr_same_meaning(const Expr *a, const Expr *b, const Scope *scope)
 
 /* ---- Calls ---- */
 
-/* The columns of * or t.*, within a call. */
+static Status expand_struct_star(ExprList *out, const Expr *star, Binder *binder)
+{
+    const Expr *whole, *field;
+    const BoundExpr *bound;
+    TRY(expr_new(&whole, (Expr){.kind = EXPR_COLUMN, .path = star->path}, binder->arena, binder->error));
+    TRY(bind_tree(&bound, whole, binder));
+    for (size_t i = 0; type_has_columns(bound->type) && i < bound->type->field_count; i++) {
+        Expr shape = {.kind = EXPR_FIELD, .name = bound->type->fields[i].name, .args = &whole, .arg_count = 1};
+        TRY(expr_new(&field, shape, binder->arena, binder->error));
+        PUSH(*out, binder->arena, binder->error, field);
+    }
+    return STATUS_OK;
+}
+
+/* The columns of * or t.*, or the fields of a struct's .*, within a call. */
 static Status expand_star(ExprList *out, const Expr *star, Binder *binder)
 {
     size_t before = out->count;
@@ -177,7 +191,10 @@ static Status expand_star(ExprList *out, const Expr *star, Binder *binder)
             PUSH(*out, binder->arena, binder->error, column);
         }
     }
-    return out->count > before ? STATUS_OK : REJECT(binder, "CANNOT_RESOLVE_STAR_EXPAND", "the * matches no table");
+    if (out->count == before && star->path.count && resolve(binder->scope, &star->path).match_count)
+        TRY(expand_struct_star(out, star, binder));
+    return out->count > before ? STATUS_OK
+                               : REJECT(binder, "CANNOT_RESOLVE_STAR_EXPAND", "the * matches no table or struct");
 }
 
 static Status bind_field_name(const BoundExpr **out, const Expr *value, size_t number, Binder *binder)
@@ -304,6 +321,12 @@ static Status bind_node(const BoundExpr **out, const Expr *expr, Binder *binder)
         return bind_tree(out, expr->args[0], binder);
     case EXPR_SUBQUERY:
         return bind_subquery(out, expr, binder);
+    case EXPR_COMPUTED:
+        return bound_column(out, (size_t)expr->value.integer, expr->type, binder->arena, binder->error);
+    case EXPR_WINDOW:
+        return REJECT(binder, "UNSUPPORTED_EXPR_FOR_OPERATOR",
+                      "a window function belongs in a SELECT's columns, QUALIFY or ORDER BY, and not within an "
+                      "aggregate, a generator or another window function. Use QUALIFY, or compute it in a subquery");
     default:
         return REJECT(binder, "INVALID_USAGE_OF_STAR_OR_REGEX", "a * can't be used here; name the columns");
     }

@@ -252,5 +252,5 @@ bool cast_is_monotone(const BoundExpr *cast);
 extern const Function comparison_functions[], arithmetic_functions[], conditional_functions[], interval_functions[],
     math_functions[], string_functions[], encoding_functions[], pattern_functions[], datetime_functions[],
     datetime_text_functions[], hash_functions[], array_functions[], map_functions[], variant_functions[],
-    collation_functions[];
+    collation_functions[], from_json_functions[], json_path_functions[];
 extern const Function variant_to_string;

@@ -8,6 +8,7 @@ static const Function *const tables[] = {
     comparison_functions, conditional_functions, arithmetic_functions, interval_functions, math_functions,
     string_functions,     encoding_functions,    pattern_functions,    datetime_functions, datetime_text_functions,
     hash_functions,       array_functions,       map_functions,        variant_functions,  collation_functions,
+    from_json_functions,  json_path_functions,
 };
 
 /* ---- Signatures ---- */
@@ -160,8 +161,14 @@ static Status reject_unknown_function(const char *name, Binder *binder)
     if (lists_name("count sum avg mean min max first last any_value count_if collect_list collect_set", name))
         return REJECT(binder, "INVALID_WHERE_CONDITION",
                       "the aggregate %s can be used only in SELECT, HAVING and ORDER BY, and not within another", name);
+    if (lists_name("row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value", name))
+        return REJECT(binder, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE",
+                      "%s is a window function; add OVER (PARTITION BY ... ORDER BY ...)", name);
+    if (lists_name("explode explode_outer posexplode posexplode_outer inline inline_outer", name))
+        return REJECT(binder, "UNSUPPORTED_GENERATOR",
+                      "%s makes rows, so it must be a whole column of a SELECT, or follow LATERAL VIEW", name);
     /* Spark has these, and each looks like a misspelling of a function that does something else. */
-    if (lists_name("acosh asinh atanh current_path inline lag lead make_timestamp_ltz mode range rank stack "
+    if (lists_name("acosh asinh atanh current_path make_timestamp_ltz mode range stack "
                    "to_timestamp_ltz try_avg user",
                    name))
         return REJECT(binder, "UNRESOLVED_ROUTINE", "Shoal lacks the function `%s`; docs/expressions.md lists its own",

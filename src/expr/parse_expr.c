@@ -2,6 +2,7 @@
  * suffixes, primaries. Spark's special spellings, such as EXTRACT(f FROM x), become plain calls.
  */
 #include "expr/parse_literal.h"
+#include "expr/window_tree.h"
 
 static Status parse_binary(Parser *parser, int min_level, const Expr **out);
 
@@ -178,16 +179,20 @@ static Status parse_call(Parser *parser, const char *written_name, const Expr **
     TRY(parse_arguments(parser, &call.name, &args));
     if (parser_at(parser, "->"))
         return PARSE_REFUSE(parser, "lambda functions are not supported");
+    TRY(parse_null_treatment(parser, &call, &args));
     TRY(parser_expect(parser, ")"));
     if (parser_accept(parser, "FILTER ( WHERE")) {
         TRY(parse_expr(parser, &call.filter));
         TRY(parser_expect(parser, ")"));
     }
-    if (parser_at(parser, "OVER") && parser_peek(parser, 1).kind != TOKEN_END)
-        return PARSE_REFUSE(parser,
-                            "the window function %s is not supported. Run the query in DuckDB, write its result with "
-                            "COPY (...) TO 'result.parquet', and read that here as parquet.`result.parquet`",
-                            name);
+    TRY(parse_null_treatment(parser, &call, &args));
+    if (parser_at(parser, "OVER") && parser_peek(parser, 1).kind != TOKEN_END) {
+        const Expr *window;
+        parser_advance(parser);
+        TRY(parse_window(parser, &window));
+        PUSH(args, parser->arena, parser->error, window);
+        call.kind = EXPR_WINDOW;
+    }
     call.args = args.items;
     call.arg_count = args.count;
     return make(parser, call, out);

@@ -84,6 +84,7 @@ static bool same_value(const Expr *a, const Expr *b)
     case EXPR_SUBQUERY:
         return text_equal(a->value.text, b->value.text);
     case EXPR_INTERVAL:
+    case EXPR_COMPUTED:
         return a->value.integer == b->value.integer;
     default:
         return true;
@@ -93,7 +94,8 @@ static bool same_value(const Expr *a, const Expr *b)
 bool expr_same_node(const Expr *a, const Expr *b)
 {
     if (a->kind != b->kind || a->arg_count != b->arg_count || a->is_distinct != b->is_distinct ||
-        a->path.count != b->path.count || !a->name != !b->name || !a->filter != !b->filter)
+        a->ignores_nulls != b->ignores_nulls || a->path.count != b->path.count || !a->name != !b->name ||
+        !a->filter != !b->filter)
         return false;
     for (size_t i = 0; i < a->path.count; i++)
         if (!names_match(a->path.items[i], b->path.items[i]))

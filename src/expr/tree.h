@@ -23,6 +23,9 @@ typedef enum {
     EXPR_CASE,      /* args: condition, result, ..., and the ELSE result if their number is odd */
     EXPR_SUBQUERY, /* query, value.text (its source). With args[0], it is `args[0] IN (query)`; name "exists" for EXISTS
                     */
+    EXPR_WINDOW,   /* like EXPR_CALL, with what follows OVER as one more argument */
+    EXPR_WINDOW_PART, /* name, path, args: see window_tree.h */
+    EXPR_COMPUTED,    /* the planner's stand-in for the Expr in `query`: the batch's column value.integer, of `type` */
 } ExprKind;
 
 /* In a statement's text, counting from 1. Zeroed is nowhere. */
@@ -43,7 +46,7 @@ struct Expr {
     Value value;
     const Expr *const *args;
     size_t arg_count;
-    bool is_distinct;
+    bool is_distinct, ignores_nulls;
     const Expr *filter; /* FILTER (WHERE ...), or NULL */
     const void *query;
 };

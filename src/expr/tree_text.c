@@ -3,7 +3,7 @@
 
 #include "column/value_text.h"
 #include "expr/lexer.h"
-#include "expr/tree.h"
+#include "expr/window_tree.h"
 
 void sql_format_name(const char *name, Buffer *out)
 {
@@ -201,6 +201,38 @@ static void format_path(const Expr *expr, Buffer *out)
         buffer_append_string(out, expr->path.count ? ".*" : "*");
 }
 
+static void format_window(const Expr *expr, Buffer *out)
+{
+    Expr call = window_call(expr);
+    format_call(&call, out);
+    format_after(expr->ignores_nulls ? " IGNORE NULLS OVER " : " OVER ", window_of(expr), out);
+}
+
+static void format_window_part(const Expr *part, Buffer *out)
+{
+    if (part->path.count) {
+        format_path(part, out);
+    } else if (part_is(part, "OVER")) {
+        buffer_append_byte(out, '(');
+        for (size_t i = 0, written = 0; i < part->arg_count; i++)
+            if (part->args[i]->arg_count)
+                format_after(written++ ? " " : "", part->args[i], out);
+        buffer_append_byte(out, ')');
+    } else if (part_is(part, "ROWS") || part_is(part, "RANGE")) {
+        buffer_append_string(out, part->name);
+        format_after(" BETWEEN ", part->args[0], out);
+        format_after(" AND ", part->args[1], out);
+    } else if (part_is(part, "PARTITION BY") || part_is(part, "ORDER BY")) {
+        buffer_append_string(out, part->name);
+        for (size_t i = 0; i < part->arg_count; i++)
+            format_after(i ? ", " : " ", part->args[i], out);
+    } else {
+        if (part->arg_count)
+            expr_format(part->args[0], out);
+        buffer_printf(out, "%s%s", part->arg_count ? " " : "", part->name);
+    }
+}
+
 void expr_format(const Expr *expr, Buffer *out)
 {
     switch (expr->kind) {
@@ -247,6 +279,15 @@ void expr_format(const Expr *expr, Buffer *out)
         break;
     case EXPR_SUBQUERY:
         format_subquery(expr, out);
+        break;
+    case EXPR_WINDOW:
+        format_window(expr, out);
+        break;
+    case EXPR_WINDOW_PART:
+        format_window_part(expr, out);
+        break;
+    case EXPR_COMPUTED:
+        expr_format(expr->query, out);
         break;
     }
 }

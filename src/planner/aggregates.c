@@ -100,7 +100,7 @@ Status collect_aggregates(ExprList *calls, const Expr *expr, Planner *planner, E
     if (!expr_is_aggregate(expr)) {
         for (size_t i = 0; i < expr->arg_count; i++)
             TRY(collect_aggregates(calls, expr->args[i], planner, error));
-        return STATUS_OK;
+        return expr->filter ? collect_aggregates(calls, expr->filter, planner, error) : STATUS_OK;
     }
     if (holds_aggregate(expr))
         return FAIL_CLASS(error, STATUS_INVALID, "NESTED_AGGREGATE_FUNCTION",
@@ -195,8 +195,8 @@ static const Type *folded_type(AggregateArguments takes, const Type *type)
     return type;
 }
 
-static Status bind_aggregate(Aggregate *out, Projection *inputs, const Expr *call, const Scope *scope, Planner *planner,
-                             Error *error)
+Status bind_aggregate(Aggregate *out, Projection *inputs, const Expr *call, const Scope *scope, Planner *planner,
+                      Error *error)
 {
     const AggregateFunction *function = find_function(call);
     const Expr *input;

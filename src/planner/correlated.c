@@ -12,6 +12,7 @@
  */
 #include "expr/cast.h"
 #include "planner/lookups.h"
+#include "planner/windows.h"
 
 enum { USES_INNER = 1, USES_OUTER = 2, USES_SUBQUERY = 4 };
 
@@ -181,6 +182,11 @@ static Status check_form(const Decorrelation *self, Error *error)
                                     limit->value.integer > 0);
     if (!limit_is_idle || query->offset)
         return refuse("with LIMIT or OFFSET", "choose a row with min_by or max_by", error);
+    bool has_window = query->select.qualify != NULL;
+    for (size_t i = 0; i < query->select.items.count; i++)
+        has_window |= expr_has_window(query->select.items.items[i].expr);
+    if (has_window)
+        return refuse("with a window function", "compute the window in a subquery of its FROM", error);
     return query->select.group_by_all ? refuse("with GROUP BY ALL", "name the keys", error) : STATUS_OK;
 }
 

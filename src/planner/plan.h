@@ -108,12 +108,14 @@ MUST_CHECK Status plan_relation(const Plan **out, const Relation *relation, Plan
 
 /* scopes.c */
 
-/* All that follows FROM, and the names by which expressions see its columns. */
+/* All that follows FROM, and the names by which expressions see its columns. NULL gives one row without columns. */
 MUST_CHECK Status plan_from(const Plan **out, Scope *scope, const Relation *from, Planner *planner, Error *error);
 /* A join as one table, with the columns that * stands for. */
 MUST_CHECK Status plan_joined_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error);
 /* Names further columns, which follow those that the scope's batch has so far, whether that is grouped or not. */
 MUST_CHECK Status scope_add(Scope *scope, ScopeTable table, Planner *planner, Error *error);
+/* The same for the last `count` columns of `plan`, which no name is to find. */
+MUST_CHECK Status scope_add_unnamed(Scope *scope, const Plan *plan, size_t count, Planner *planner, Error *error);
 
 /* star.c */
 
@@ -121,7 +123,8 @@ MUST_CHECK Status scope_add(Scope *scope, ScopeTable table, Planner *planner, Er
 typedef struct {
     const Expr *expr;
     const char *name;
-    ptrdiff_t input_column; /* for one that * stands for, whose name may be ambiguous; otherwise -1 */
+    ptrdiff_t input_column;     /* for one that * stands for, whose name may be ambiguous; otherwise -1 */
+    StringList generated_names; /* the aliases of a generator, which stands for several columns */
 } Output;
 
 typedef LIST_OF(Output) OutputList;
@@ -158,6 +161,9 @@ bool expr_has_aggregate(const Expr *expr);
 MUST_CHECK Status aggregate_of_no_rows(const Expr **out, const Expr *call, Arena *arena, Error *error);
 /* Appends the aggregate calls in `expr` that `calls` lacks. */
 MUST_CHECK Status collect_aggregates(ExprList *calls, const Expr *expr, Planner *planner, Error *error);
+/* Adds the column that the call folds, if it has one, to `inputs`. */
+MUST_CHECK Status bind_aggregate(Aggregate *out, Projection *inputs, const Expr *call, const Scope *scope,
+                                 Planner *planner, Error *error);
 /* Groups *plan, whose columns `scope` names. `grouped` is the keys and then the calls, and so are the new columns. */
 MUST_CHECK Status plan_aggregates(const Plan **plan, const ExprList *grouped, size_t key_count, const Scope *scope,
                                   Planner *planner, Error *error);

@@ -47,7 +47,8 @@ static Status other_file_of(FoundFile *out, const void *context, size_t split, A
     return STATUS_OK;
 }
 
-static Status build_table_scan(Source **out, SplitFiles *files, const Scan *scan, Demand demand, Planner *planner, Error *error)
+static Status build_table_scan(Source **out, SplitFiles *files, const Scan *scan, Demand demand, Planner *planner,
+                               Error *error)
 {
     ScannedTableFiles *scanned;
     ScanSpec spec;
@@ -83,7 +84,8 @@ static Status build_parquet_scan(Source **out, const Scan *scan, Demand demand, 
     return parquet_dataset_scan(out, &scan->dataset, spec, planner->context, planner->arena, error);
 }
 
-static Status build_with_files(Source **out, SplitFiles *files, const Scan *scan, Demand demand, Planner *planner, Error *error)
+static Status build_with_files(Source **out, SplitFiles *files, const Scan *scan, Demand demand, Planner *planner,
+                               Error *error)
 {
     if (scan->snapshot)
         return build_table_scan(out, files, scan, demand, planner, error);
@@ -242,8 +244,8 @@ static bool names_file(const Expr *expr)
 
 static bool from_names_file(const Relation *from)
 {
-    bool is_found = from->kind == RELATION_JOIN &&
-                    (names_file(from->join.on) || from_names_file(from->join.left) || from_names_file(from->join.right));
+    bool is_found = from->kind == RELATION_JOIN && (names_file(from->join.on) || from_names_file(from->join.left) ||
+                                                    from_names_file(from->join.right));
     for (size_t i = 0; i < from->arguments.count; i++)
         is_found |= names_file(from->arguments.items[i]);
     return is_found;
@@ -252,7 +254,8 @@ static bool from_names_file(const Relation *from)
 bool select_names_file(const Query *query)
 {
     const Select *select = &query->select;
-    bool is_found = names_file(select->where) || names_file(select->having) || from_names_file(select->from);
+    bool is_found = names_file(select->where) || names_file(select->having) || names_file(select->qualify) ||
+                    from_names_file(select->from);
     for (size_t i = 0; i < select->items.count; i++)
         is_found |= names_file(select->items.items[i].expr);
     for (size_t i = 0; i < select->group_by.count; i++)

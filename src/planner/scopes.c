@@ -4,7 +4,7 @@
  * the sides' own copies of the shared columns, which only a qualified name reaches, then the shared columns themselves,
  * and then the rest. A table may so be in the scope several times, each time with some of its columns.
  */
-#include "planner/plan.h"
+#include "planner/generators.h"
 
 typedef LIST_OF(ScopeTable) ScopeTableList;
 
@@ -39,6 +39,17 @@ Status scope_add(Scope *scope, ScopeTable table, Planner *planner, Error *error)
     scope->grouped = exprs.items;
     TRY(type_struct(&scope->grouped_schema, fields.items, fields.count, planner->arena, error));
     return append_tables(scope, &table, 1, planner, error);
+}
+
+Status scope_add_unnamed(Scope *scope, const Plan *plan, size_t count, Planner *planner, Error *error)
+{
+    ScopeTable table = {.needs_qualifier = true};
+    Field *fields;
+    ALLOC(fields, count, planner->arena, error);
+    for (size_t i = 0; i < count; i++)
+        fields[i] = (Field){.name = "", .type = plan->schema->fields[plan->schema->field_count - count + i].type};
+    TRY(type_struct(&table.schema, fields, count, planner->arena, error));
+    return scope_add(scope, table, planner, error);
 }
 
 /* USING */
@@ -215,6 +226,10 @@ static Status plan_join_clause(const Plan **out, Scope *scope, const JoinClause 
 {
     JoinedSide sides[2] = {0};
     StringList names = join->using;
+    if (join->is_lateral) {
+        TRY(plan_from(out, scope, join->left, planner, error));
+        return plan_lateral_view(out, scope, join->right, join->kind == JOIN_LEFT, planner, error);
+    }
     TRY(plan_from(&sides[0].plan, &sides[0].scope, join->left, planner, error));
     TRY(plan_from(&sides[1].plan, &sides[1].scope, join->right, planner, error));
     if (join->is_natural)
@@ -231,8 +246,24 @@ static Status plan_join_clause(const Plan **out, Scope *scope, const JoinClause 
     return plan_join(out, sides[1].plan, join->kind, join->on, &both, planner, error);
 }
 
+static Status plan_one_row(const Plan **out, Scope *scope, Planner *planner, Error *error)
+{
+    Source *source;
+    Vector *row;
+    ALLOC(row, 1, planner->arena, error);
+    TRY(type_struct(&row->type, NULL, 0, planner->arena, error));
+    TRY(vector_init(row, row->type, 1, planner->arena, error));
+    TRY(source_of_batches(&source, row->type, row, 1, planner->arena, error));
+    *scope = (Scope){.env = planner->env};
+    return plan_of_source(out, source, planner, error);
+}
+
 Status plan_from(const Plan **out, Scope *scope, const Relation *from, Planner *planner, Error *error)
 {
+    if (!from || (from->kind == RELATION_FUNCTION && names_generator(from->name))) {
+        TRY(plan_one_row(out, scope, planner, error));
+        return from ? plan_lateral_view(out, scope, from, false, planner, error) : STATUS_OK;
+    }
     if (from->kind == RELATION_JOIN && !from->alias)
         return plan_join_clause(out, scope, &from->join, planner, error);
     TRY(plan_relation(out, from, planner, error));

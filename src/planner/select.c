@@ -1,5 +1,9 @@
-/* One SELECT, in the order in which it runs: FROM, WHERE, GROUP BY, HAVING, the columns, DISTINCT, ORDER BY, LIMIT. */
+/* One SELECT, in the order in which it runs: FROM, WHERE, GROUP BY, HAVING, generators, windows, QUALIFY, the
+ * columns, DISTINCT, ORDER BY, LIMIT.
+ */
+#include "planner/generators.h"
 #include "planner/lookups.h"
+#include "planner/windows.h"
 
 typedef struct {
     const Query *query;
@@ -9,6 +13,7 @@ typedef struct {
     OutputList outputs; /* those selected, then those that only ORDER BY uses */
     size_t selected_count;
     ExprList grouped; /* the keys, then the aggregate calls */
+    bool is_grouping;
     LIST_OF(SortColumn) order;
 } SelectPlanner;
 
@@ -22,25 +27,10 @@ Status plan_select_input(const Plan **out, Scope *scope, const Query *query, Pla
         return STATUS_OK;
     }
     bool outer_names_files = planner->names_files;
-    planner->names_files = select_names_file(query);
+    planner->names_files = query->select.from && select_names_file(query);
     Status status = plan_from(out, scope, query->select.from, planner, error);
     planner->names_files = outer_names_files;
     return status;
-}
-
-static Status add_input(SelectPlanner *self, Error *error)
-{
-    Planner *planner = self->planner;
-    if (self->query->select.from)
-        return plan_select_input(&self->plan, &self->scope, self->query, planner, error);
-    Source *source;
-    Vector *row;
-    ALLOC(row, 1, planner->arena, error);
-    TRY(type_struct(&row->type, NULL, 0, planner->arena, error));
-    TRY(vector_init(row, row->type, 1, planner->arena, error));
-    TRY(source_of_batches(&source, row->type, row, 1, planner->arena, error));
-    self->scope = (Scope){.env = planner->env};
-    return plan_of_source(&self->plan, source, planner, error);
 }
 
 static bool is_input_name(const SelectPlanner *self, const char *name)
@@ -65,6 +55,12 @@ static Status list_outputs(SelectPlanner *self, Error *error)
             TRY(spread_star(&self->outputs, item, &self->scope, self->planner, error));
             continue;
         }
+        if (item->aliases.count && !expr_is_generator(item->expr))
+            return FAIL(error, STATUS_INVALID, "%s gives one column, so it takes one name, without parentheses",
+                        item->expr->name);
+        output.generated_names = item->aliases;
+        if (item->alias && expr_is_generator(item->expr))
+            PUSH(output.generated_names, self->planner->arena, error, item->alias);
         if (!output.name)
             TRY(expr_output_name(&output.name, item->expr, self->planner->arena, error));
         PUSH(self->outputs, self->planner->arena, error, output);
@@ -119,12 +115,14 @@ static bool is_grouped(const SelectPlanner *self, const Expr *expr)
     return false;
 }
 
-/* Writes out the names of selected columns in HAVING or ORDER BY. Aggregates and grouping keys go on reading the input,
- * except that in ORDER BY a selected column hides a key of the same name.
+/* Writes out the names of selected columns in HAVING, QUALIFY or ORDER BY. Aggregates and grouping keys go on reading
+ * the input, and so do all its columns if it isn't grouped, except that in ORDER BY a selected column hides them.
  */
 static Status expand_names(const Expr **expr, const SelectPlanner *self, bool is_order, Error *error)
 {
     if (expr_is_aggregate(*expr) || (is_grouped(self, *expr) && !(is_order && bare_name(*expr))))
+        return STATUS_OK;
+    if (!is_order && !self->is_grouping && bare_name(*expr) && is_input_name(self, bare_name(*expr)))
         return STATUS_OK;
     const Output *output;
     TRY(find_named(&output, self, *expr, error));
@@ -150,7 +148,8 @@ static Status list_keys(SelectPlanner *self, Error *error)
     const Select *select = &self->query->select;
     for (size_t i = 0; select->group_by_all && i < self->selected_count; i++) {
         const Expr *expr = self->outputs.items[i].expr;
-        if (!expr_has_aggregate(expr) && expr->kind != EXPR_LITERAL)
+        if (!expr_has_aggregate(expr) && !expr_has_window(expr) && !expr_is_generator(expr) &&
+            expr->kind != EXPR_LITERAL)
             PUSH(self->grouped, self->planner->arena, error, expr);
     }
     for (size_t i = 0; i < select->group_by.count; i++) {
@@ -218,13 +217,19 @@ static Status add_grouping(SelectPlanner *self, Error *error)
     const Select *select = &self->query->select;
     const Expr *having = select->having;
     size_t key_count = self->grouped.count;
+    self->is_grouping = having != NULL;
     if (having) {
         TRY(expand_names(&having, self, false, error));
         TRY(collect_aggregates(&self->grouped, having, self->planner, error));
     }
     for (size_t i = 0; i < self->outputs.count; i++)
         TRY(collect_aggregates(&self->grouped, self->outputs.items[i].expr, self->planner, error));
-    if (!self->grouped.count && !having)
+    for (size_t i = 0; i < self->query->order_by.count; i++)
+        TRY(collect_aggregates(&self->grouped, self->query->order_by.items[i].expr, self->planner, error));
+    if (select->qualify)
+        TRY(collect_aggregates(&self->grouped, select->qualify, self->planner, error));
+    self->is_grouping |= self->grouped.count > 0;
+    if (!self->is_grouping)
         return STATUS_OK;
     ExprList inputs = {0};
     for (size_t i = 0; i < self->grouped.count; i++) {
@@ -235,6 +240,26 @@ static Status add_grouping(SelectPlanner *self, Error *error)
     self->scope.grouped_schema = self->plan->schema;
     self->scope.grouped = self->grouped.items;
     return having ? plan_where(&self->plan, &self->scope, having, self->planner, error) : STATUS_OK;
+}
+
+static Status add_generators(SelectPlanner *self, Error *error)
+{
+    TRY(plan_generated_outputs(&self->plan, &self->scope, &self->outputs, self->planner, error));
+    self->selected_count = self->outputs.count;
+    return STATUS_OK;
+}
+
+static Status add_windows(SelectPlanner *self, Error *error)
+{
+    const Expr *qualify = self->query->select.qualify;
+    const Plan *below = self->plan;
+    if (qualify)
+        TRY(expand_names(&qualify, self, false, error));
+    TRY(plan_windows(&self->plan, &self->scope, &self->outputs, &qualify, self->planner, error));
+    if (qualify && self->plan == below)
+        return FAIL(error, STATUS_INVALID,
+                    "QUALIFY chooses rows by a window function, and this SELECT has none; use WHERE or HAVING");
+    return qualify ? plan_where(&self->plan, &self->scope, qualify, self->planner, error) : STATUS_OK;
 }
 
 static Status add_outputs(SelectPlanner *self, Error *error)
@@ -295,9 +320,10 @@ static Status add_order_and_limit(SelectPlanner *self, Error *error)
 
 Status plan_select(const Plan **out, const Query *query, Planner *planner, Error *error)
 {
+    TRY(write_out_windows(&query, planner, error));
     SelectPlanner self = {.query = query, .planner = planner};
     const Expr *where = query->select.where;
-    TRY(add_input(&self, error));
+    TRY(plan_select_input(&self.plan, &self.scope, query, planner, error));
     if (where && expr_has_aggregate(where))
         return FAIL_CLASS(error, STATUS_INVALID, "INVALID_WHERE_CONDITION",
                           "WHERE chooses rows before they are grouped, so it can't hold an aggregate; use HAVING");
@@ -305,8 +331,10 @@ Status plan_select(const Plan **out, const Query *query, Planner *planner, Error
         TRY(plan_where(&self.plan, &self.scope, where, planner, error));
     TRY(list_outputs(&self, error));
     TRY(list_keys(&self, error));
-    TRY(list_order(&self, error));
     TRY(add_grouping(&self, error));
+    TRY(add_generators(&self, error));
+    TRY(list_order(&self, error));
+    TRY(add_windows(&self, error));
     TRY(add_outputs(&self, error));
     TRY(add_order_and_limit(&self, error));
     *out = self.plan;

@@ -177,14 +177,50 @@ static Status parse_joins(Parser *parser, const Relation **out)
     return STATUS_OK;
 }
 
+/* After LATERAL: VIEW [OUTER] f(...) [view] [[AS] column, ...], or after a comma f(...) [[AS] view[(column, ...)]]. */
+static Status parse_lateral(Parser *parser, const Relation **left, bool is_view)
+{
+    Relation *function;
+    ALLOC(function, 1, parser->arena, parser->error);
+    JoinClause join = {.kind = JOIN_INNER, .right = function, .is_lateral = true};
+    if (is_view && parser_accept(parser, "OUTER"))
+        join.kind = JOIN_LEFT;
+    TRY(parse_table_function(parser, function));
+    if (!is_view)
+        TRY(parse_relation_alias(parser, function));
+    else if (!parser_at(parser, "AS"))
+        TRY(parse_alias(parser, &function->alias));
+    const char *name = NULL;
+    if (is_view)
+        TRY(parse_alias(parser, &name));
+    while (name) {
+        PUSH(function->column_aliases, parser->arena, parser->error, name);
+        name = NULL;
+        if (parser_accept(parser, ","))
+            TRY(parse_name(parser, &name));
+    }
+    return add_join(parser, left, join);
+}
+
 /* A comma binds less tightly than JOIN. */
 Status parse_from(Parser *parser, const Relation **out)
 {
     TRY(parse_joins(parser, out));
     while (parser_accept(parser, ",")) {
         JoinClause join = {.kind = JOIN_INNER};
+        if (parser_at(parser, "LATERAL") && token_is(parser_peek(parser, 2), "(") &&
+            parser_peek(parser, 1).kind == TOKEN_WORD) {
+            parser_advance(parser);
+            TRY(parse_lateral(parser, out, false));
+            continue;
+        }
         TRY(parse_joins(parser, &join.right));
         TRY(add_join(parser, out, join));
     }
-    return parser_at(parser, "LATERAL") ? PARSE_REFUSE(parser, "LATERAL is not supported") : STATUS_OK;
+    while (parser_accept(parser, "LATERAL VIEW"))
+        TRY(parse_lateral(parser, out, true));
+    Parser ahead = *parser;
+    if (accept_join(&ahead, &(JoinClause){0}))
+        return PARSE_FAIL(parser, "LATERAL comes after all the joins; to join its rows, put it in a subquery");
+    return STATUS_OK;
 }

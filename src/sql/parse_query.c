@@ -1,9 +1,10 @@
 /* SELECT, VALUES, set operations and WITH. Only a SELECT is given an ORDER BY, a LIMIT or an OFFSET: any other query
  * that has them becomes SELECT * FROM (query).
  */
+#include "expr/window_tree.h"
 #include "sql/grammar.h"
 
-static const char *const query_engine_words[] = {"WINDOW", "QUALIFY", "PIVOT", "UNPIVOT", "TABLESAMPLE", NULL};
+static const char *const query_engine_words[] = {"PIVOT", "UNPIVOT", "TABLESAMPLE", NULL};
 static const char *const grouping_set_words[] = {"ROLLUP (",    "CUBE (",    "GROUPING SETS",
                                                  "WITH ROLLUP", "WITH CUBE", NULL};
 static const char *const shuffle_words[] = {"SORT BY", "CLUSTER BY", "DISTRIBUTE BY", NULL};
@@ -99,6 +100,10 @@ static Status parse_select_item(Parser *parser, SelectItem *item)
     if (parser_at(parser, "FROM"))
         return PARSE_FAIL(parser, "expected an expression or * before FROM");
     TRY(parse_expr(parser, &item->expr));
+    if (item->expr->kind == EXPR_CALL && parser_at(parser, "AS (")) {
+        parser_advance(parser);
+        return parse_name_list(parser, &item->aliases);
+    }
     if (item->expr->kind != EXPR_STAR)
         return parse_alias(parser, &item->alias);
     if (!parser_at(parser, "EXCEPT ("))
@@ -115,6 +120,26 @@ static Status parse_group_by(Parser *parser, Select *select)
             TRY(parse_expr_list(parser, &select->group_by));
     }
     return parser_at_any(parser, grouping_set_words) ? refuse_for_query_engine(parser, "grouping sets are") : STATUS_OK;
+}
+
+static Status parse_window_clause(Parser *parser, ExprList *windows)
+{
+    if (!parser_accept(parser, "WINDOW"))
+        return STATUS_OK;
+    do {
+        Parser start = *parser;
+        const Expr *window;
+        Expr named = {.kind = EXPR_ALIAS, .args = &window, .arg_count = 1};
+        TRY(parse_name(parser, &named.name));
+        for (size_t i = 0; i < windows->count; i++)
+            if (names_match(windows->items[i]->name, named.name))
+                return PARSE_FAIL(&start, "WINDOW names %s twice", named.name);
+        TRY(parser_expect(parser, "AS"));
+        TRY(parse_window(parser, &window));
+        TRY(expr_new(&window, named, parser->arena, parser->error));
+        PUSH(*windows, parser->arena, parser->error, window);
+    } while (parser_accept(parser, ","));
+    return STATUS_OK;
 }
 
 static Status parse_select(Parser *parser, Query **out)
@@ -136,7 +161,12 @@ static Status parse_select(Parser *parser, Query **out)
         TRY(parse_expr(parser, &select->where));
     if (parser_accept(parser, "GROUP BY"))
         TRY(parse_group_by(parser, select));
-    return parser_accept(parser, "HAVING") ? parse_expr(parser, &select->having) : STATUS_OK;
+    if (parser_accept(parser, "HAVING"))
+        TRY(parse_expr(parser, &select->having));
+    TRY(parse_window_clause(parser, &select->windows));
+    if (parser_accept(parser, "QUALIFY"))
+        TRY(parse_expr(parser, &select->qualify));
+    return parse_window_clause(parser, &select->windows);
 }
 
 /* One operand of UNION, INTERSECT or EXCEPT. */
@@ -247,6 +277,7 @@ static Status parse_order_and_limit(Parser *parser, Query **query)
         TRY(wrap_in_select(parser, query));
     if (parser_accept(parser, "ORDER BY"))
         TRY(parse_order_by(parser, &(*query)->order_by));
+    TRY(parse_window_clause(parser, &(*query)->select.windows));
     if (parser_accept(parser, "LIMIT") && !parser_accept(parser, "ALL"))
         TRY(parse_expr(parser, &(*query)->limit));
     return parser_accept(parser, "OFFSET") ? parse_expr(parser, &(*query)->offset) : STATUS_OK;

@@ -43,6 +43,7 @@ typedef struct {
     const Expr *on;
     StringList using;
     bool is_natural;
+    bool is_lateral; /* `right` is a function of the left's columns, and `kind` is inner or left */
 } JoinClause;
 
 /* What follows FROM, or MERGE's USING. */
@@ -61,8 +62,9 @@ struct Relation {
 
 typedef struct {
     const Expr *expr;
-    const char *alias; /* or NULL */
-    StringList except; /* of a star */
+    const char *alias;  /* or NULL */
+    StringList except;  /* of a star */
+    StringList aliases; /* AS (a, b), of a function that gives several columns */
 } SelectItem;
 
 typedef struct {
@@ -76,9 +78,10 @@ typedef struct {
     bool distinct;
     LIST_OF(SelectItem) items;
     const Relation *from; /* NULL: one row without columns */
-    const Expr *where, *having;
+    const Expr *where, *having, *qualify;
     ExprList group_by;
     bool group_by_all;
+    ExprList windows; /* of the WINDOW clause: each an EXPR_ALIAS of its definition */
 } Select;
 
 /* One of the queries that WITH names. */

@@ -56,7 +56,7 @@ def test_a_query_gives_duckdbs_rows(shoal, source, query, limit):
 @pytest.mark.parametrize(
     ("query", "word"),
     [
-        ("SELECT rank() OVER (ORDER BY id) FROM range(1)", "DuckDB"),
+        ("SELECT id FROM range(1) GROUP BY ROLLUP (id)", "DuckDB"),
         ("SELECT id, count(*) FROM range(1)", "MISSING_AGGREGATION"),
         ("SELECT idd FROM range(1)", "did you mean `id`"),
         ("SELECT lenght('a')", "did you mean length"),
