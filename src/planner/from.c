@@ -139,6 +139,18 @@ static Status plan_function(const Plan **out, const Relation *relation, Planner 
                     : plan_changes(out, &relation->arguments, by_path, planner, error);
 }
 
+/* DESCRIBE of a query or a view uses this planner too, in another mode. */
+static Status plan_report(const Plan **out, const Statement *report, Planner *planner, Error *error)
+{
+    Source *source = NULL;
+    PlannerMode mode = planner->mode;
+    bool has_unknown_values = planner->has_unknown_values;
+    TRY(planner->run_report(planner->loader, report, &source, error));
+    planner->mode = mode;
+    planner->has_unknown_values = has_unknown_values;
+    return plan_of_source(out, source, planner, error);
+}
+
 Status plan_relation(const Plan **out, const Relation *relation, Planner *planner, Error *error)
 {
     if (relation->kind == RELATION_TABLE)
@@ -147,6 +159,8 @@ Status plan_relation(const Plan **out, const Relation *relation, Planner *planne
         TRY(plan_files(out, relation, planner, error));
     else if (relation->kind == RELATION_FUNCTION)
         TRY(plan_function(out, relation, planner, error));
+    else if (relation->kind == RELATION_REPORT)
+        TRY(plan_report(out, relation->report, planner, error));
     else if (relation->kind == RELATION_JOIN)
         TRY(plan_joined_relation(out, relation, planner, error));
     else

@@ -57,6 +57,8 @@ typedef struct {
     /* Finds a table by its name or path and loads it. `as_of` may be NULL. `*shown_name` is for EXPLAIN. */
     Status (*load_table)(void *loader, const TableName *table, const AsOf *as_of, const Snapshot **out,
                          const char **shown_name, Error *error);
+    /* Runs a DESCRIBE or a SHOW that stands in a query. */
+    Status (*run_report)(void *loader, const Statement *report, Source **out, Error *error);
     void *loader;
     const char *default_schema; /* the session's, or a view's own while that view is being planned */
 

@@ -30,6 +30,8 @@ static Status load_table(void *loader, const TableName *table, const AsOf *as_of
     return run_load_table(out, loader, &place, as_of, error);
 }
 
+static Status run_report(void *loader, const Statement *report, Source **out, Error *error);
+
 void execution_begin_run(Execution *execution)
 {
     Run *run = &execution->run;
@@ -54,6 +56,7 @@ void execution_begin_run(Execution *execution)
                              .catalog = &run->session->catalog,
                              .streams = &execution->streams,
                              .load_table = load_table,
+                             .run_report = run_report,
                              .loader = run,
                              .default_schema = execution->settings.default_schema};
 }
@@ -163,6 +166,17 @@ static const struct {
     [STATEMENT_SET] = {run_set, false},
     [STATEMENT_RESET] = {run_reset, false},
 };
+
+static Status run_report(void *loader, const Statement *report, Source **out, Error *error)
+{
+    Run *run = loader;
+    Source *outer = run->result;
+    ASSERT(!handlers[report->kind].commits);
+    Status status = handlers[report->kind].handler(run, report, error);
+    *out = run->result;
+    run->result = outer;
+    return status;
+}
 
 Status execution_run(Execution *execution, const Statement *statement, Error *error)
 {

@@ -47,6 +47,13 @@ MUST_CHECK Status parse_relation(Parser *parser, const Relation **out);
 /* [AS] name [(columns)], if it is there. */
 MUST_CHECK Status parse_relation_alias(Parser *parser, Relation *relation);
 
+/* statement.c */
+
+/* Whether "(" and then a DESCRIBE or a SHOW come next. Those words may also name a table. */
+bool parser_at_enclosed_report(const Parser *parser);
+/* The statement, without the parentheses. */
+MUST_CHECK Status parse_report(Parser *parser, const Statement **out);
+
 /* parse_table.c */
 
 MUST_CHECK Status parse_create_table(Parser *parser, Statement *out);

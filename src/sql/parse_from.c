@@ -37,7 +37,7 @@ static bool encloses_query(const Parser *parser)
                                               "ORDER", "LIMIT",     "OFFSET", NULL};
     Parser ahead = *parser;
     if (!parser_at_query(parser))
-        return false;
+        return parser_at_enclosed_report(parser);
     for (parser_advance(&ahead); parser_at(&ahead, "("); parser_advance(&ahead)) {
         Parser after = ahead;
         skip_enclosed(&after);

@@ -88,10 +88,21 @@ Status parse_values(Parser *parser, Query **out)
     return STATUS_OK;
 }
 
+static Status parse_report_as_query(Parser *parser, const Query **out)
+{
+    Relation relation = {.kind = RELATION_REPORT};
+    Query *query;
+    TRY(parse_report(parser, &relation.report));
+    TRY(select_all_from(parser, relation, &query));
+    *out = query;
+    return STATUS_OK;
+}
+
 Status parse_enclosed_query(Parser *parser, const Query **out)
 {
+    bool is_report = parser_at_enclosed_report(parser);
     TRY(parser_expect(parser, "("));
-    TRY(parse_query(parser, out));
+    TRY(is_report ? parse_report_as_query(parser, out) : parse_query(parser, out));
     return parser_expect(parser, ")");
 }
 

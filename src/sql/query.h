@@ -24,12 +24,14 @@ typedef struct {
 
 typedef struct Query Query;
 typedef struct Relation Relation;
+typedef struct Statement Statement;
 
 typedef enum {
     RELATION_TABLE,    /* table, as_of; a bare name may also be a WITH query, a view or a bound stream */
     RELATION_FILES,    /* name ("parquet", "csv" or "json"), table.path */
     RELATION_FUNCTION, /* name (lower case), arguments */
     RELATION_QUERY,    /* query */
+    RELATION_REPORT,   /* report: a DESCRIBE or a SHOW */
     RELATION_JOIN,     /* join */
 } RelationKind;
 
@@ -54,6 +56,7 @@ struct Relation {
     const char *name;
     ExprList arguments;
     const Query *query;
+    const Statement *report;
     JoinClause join;
     OptionList options; /* WITH (k = v) */
     const char *alias;  /* or NULL */

@@ -259,6 +259,25 @@ static Status parse_statement(Parser *parser, Statement *out)
     return fail_unknown_verb(parser);
 }
 
+bool parser_at_enclosed_report(const Parser *parser)
+{
+    static const char *const openings[] = {"( DESCRIBE", "( DESC", "( SHOW", NULL};
+    Token next = parser_peek(parser, 2);
+    return parser_at_any(parser, openings) && !token_is(next, "JOIN") && !token_is(next, "AS") &&
+           (next.kind != TOKEN_SYMBOL || token_is(next, "("));
+}
+
+Status parse_report(Parser *parser, const Statement **out)
+{
+    Statement *report;
+    ALLOC(report, 1, parser->arena, parser->error);
+    *out = report;
+    TRY(parser_enter(parser));
+    TRY(parse_statement(parser, report));
+    parser_leave(parser);
+    return STATUS_OK;
+}
+
 static Status parse_subquery(Parser *parser, const void **out)
 {
     const Query *query;

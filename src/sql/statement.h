@@ -132,7 +132,7 @@ typedef enum {
     STATEMENT_RESET,           /* key */
 } StatementKind;
 
-typedef struct {
+struct Statement {
     StatementKind kind;
     const char *verb;    /* for messages: "CREATE TABLE" */
     NamedQueryList with; /* before INSERT, UPDATE, DELETE or MERGE */
@@ -168,7 +168,7 @@ typedef struct {
         const char *pattern;
         bool if_exists, if_not_exists, dry_run;
     };
-} Statement;
+};
 
 enum { MAX_STATEMENT_BYTES = 64 << 20 };
 

@@ -107,6 +107,35 @@ def test_show_partitions_lists_live_partitions_in_the_order_of_their_values(shoa
     shoal.fails("SHOW PARTITIONS u", "not partitioned")
 
 
+@pytest.mark.parametrize(
+    "report",
+    ["DESCRIBE t", "DESC EXTENDED t", "DESCRIBE DETAIL t", "DESCRIBE HISTORY t LIMIT 1", "DESCRIBE (SELECT p FROM t)"]
+    + [f"SHOW {what}" for what in ("TABLES", "SCHEMAS", "TBLPROPERTIES t", "PARTITIONS t", "CREATE TABLE t")],
+)
+def test_describe_and_show_are_sources_of_the_same_rows(shoal, report):
+    shoal.sql("CREATE TABLE t PARTITIONED BY (p) AS SELECT id, id AS p FROM range(2); INSERT INTO t VALUES (2, 2)")
+    assert shoal.rows(f"SELECT * FROM ({report}) AS r") == shoal.rows(report) != []
+
+
+def test_describe_and_show_stand_wherever_a_source_does(shoal):
+    shoal.sql("CREATE TABLE t AS SELECT id FROM range(3); DELETE FROM t WHERE id = 0; CREATE TABLE show (id INT)")
+    latest = "(SELECT max(version) FROM (DESCRIBE HISTORY t))"
+    assert shoal.value(f"SELECT count(*) FROM t VERSION AS OF {latest} - 1") == 3
+    assert shoal.value(f"CREATE TEMP VIEW v AS SELECT {latest} AS n; INSERT INTO t VALUES (9); SELECT n FROM v") == 2
+    joined = (
+        "WITH h AS (DESCRIBE HISTORY t) SELECT h.operation FROM t JOIN h ON t.id = h.version JOIN h g USING (version)"
+    )
+    assert shoal.value(f"{joined} WHERE id = 1") == "DELETE"
+    assert shoal.value("INSERT INTO t SELECT numFiles + 10 FROM (DESCRIBE DETAIL t); SELECT max(id) FROM t") == 12
+    assert shoal.value("SELECT count(*) FROM (show JOIN t USING (id))") == 0
+    assert shoal.rows(f"EXPLAIN SELECT {latest} FROM (DESCRIBE SELECT {latest}), t")[-1]["table"] == "dbo.t"
+    shoal.fails("SELECT * FROM (DESCRIBE HISTORY absent)", "no table")
+    shoal.fails("SELECT * FROM " + "(DESCRIBE SELECT * FROM " * 500 + "t" + ")" * 500, "deep")
+    shoal.fails(
+        "CREATE TEMP VIEW v AS SELECT 1; CREATE OR REPLACE TEMP VIEW v AS SELECT * FROM (DESCRIBE v)", "read itself"
+    )
+
+
 def test_refresh_only_checks_the_name(shoal):
     run = shoal.sql(f"""CREATE TABLE t (a INT); CREATE TEMP VIEW v AS SELECT 1; REFRESH TABLE t; REFRESH TABLE v;
         REFRESH {delta(shoal.path("t"))}""")
