@@ -257,6 +257,36 @@ static PyObject *read_rows(PyObject *module, PyObject *args)
     return PyErr_NoMemory();
 }
 
+static PyObject *describe_field(const struct ArrowSchema *field)
+{
+    PyObject *children = PyTuple_New((Py_ssize_t)field->n_children);
+    for (Py_ssize_t i = 0; children && i < field->n_children; i++) {
+        PyObject *child = describe_field(field->children[i]);
+        if (!child || PyTuple_SetItem(children, i, child))
+            Py_CLEAR(children);
+    }
+    const char *name = field->name ? field->name : "";
+    return children ? Py_BuildValue("NsN", decode(name, strlen(name)), field->format, children) : NULL;
+}
+
+static PyObject *describe_rows(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM_CAPSULE);
+    struct ArrowSchema schema;
+    if (!stream)
+        return NULL;
+    if (stream->get_schema(stream, &schema)) {
+        shoal_error error = {.status = SHOAL_INVALID};
+        const char *message = stream->get_last_error(stream);
+        (void)snprintf(error.message, sizeof error.message, "%s", message ? message : "the result has no columns");
+        return raise_error(&error);
+    }
+    PyObject *described = describe_field(&schema);
+    schema.release(&schema);
+    return described;
+}
+
 static PyObject *failure(PyObject *module, PyObject *capsule)
 {
     (void)module;
@@ -390,6 +420,7 @@ static PyMethodDef functions[] = {
     {"bind_value", bind_value, METH_VARARGS, NULL},
     {"execute", execute, METH_VARARGS, NULL},
     {"read_rows", read_rows, METH_VARARGS, NULL},
+    {"describe_rows", describe_rows, METH_O, NULL},
     {"failure", failure, METH_O, NULL},
     {"write_rows", write_rows, METH_VARARGS, NULL},
     {"optimize_plan", optimize_plan, METH_VARARGS, NULL},

@@ -6,12 +6,15 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from . import _native, _progress, _sql, errors
 
 StorageOptions = Mapping[str, _sql.Setting]
 Credentials = Callable[[str], str | StorageOptions | None]
 _STORAGE = "shoal.storage."
+ALL_ROWS = 2**63 - 1
+TABLE, CSV, JSON, PARQUET = range(4)
 
 
 def _ask(credentials: Credentials, bucket: str) -> tuple[bool, str]:
@@ -65,6 +68,7 @@ class Connection:
         self._lock, self._shows_progress, self._process = threading.RLock(), progress, os.getpid()
         self._storage: dict[str, str] = {}  # for workers, since a secret can't be read back
         self._credentials = credentials
+        self._view_files: dict[str, object] = {}  # what the views that were made of results read, by name in lower case
         if credentials:
             _native.supply_credentials(self._engine, functools.partial(_ask, credentials))
         for key, value in {**(conf or {}), **{_STORAGE + k: v for k, v in (storage_options or {}).items()}}.items():
@@ -82,12 +86,24 @@ class Connection:
             yield
 
     @contextlib.contextmanager
-    def _bound(self, params: _sql.Parameters | None, sources: Mapping[str, _sql.ArrowSource]) -> Iterator[None]:
+    def _bound(self, params: _sql.Parameters | None, sources: Mapping[str, _sql.Source]) -> Iterator[None]:
         with self._working(), contextlib.ExitStack() as bindings:
             for name, value in (params or {}).items():
                 _native.bind_value(self._engine, name, *_sql.parameter(value))
                 bindings.callback(_native.bind_value, self._engine, name, None, None)
             for name, source in sources.items():
-                _native.bind_stream(self._engine, name, _sql.stream(source))
+                if isinstance(source, _sql.Query):
+                    self._run(f"CREATE OR REPLACE TEMP VIEW {_sql.name(name)} AS {source.text}")
+                else:
+                    _native.bind_stream(self._engine, name, _sql.stream(source))
                 bindings.callback(_native.bind_stream, self._engine, name, None)
             yield
+
+    def _run(self, statement: str) -> list[dict[str, Any]]:
+        """Runs one statement that is no query, and gives its rows, if it has any."""
+        with self._working():
+            rows = _native.execute(self._engine, statement, -1, False)[0]
+            text = (
+                "" if rows is None else _native.write_rows(self._engine, _native.read_rows(rows, ALL_ROWS), JSON, None)
+            )
+        return [json.loads(line) for line in text.split("\n") if line]

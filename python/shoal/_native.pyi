@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import final
+from typing import Any, final
 
 @final
 class Engine: ...
@@ -22,6 +22,9 @@ def bind_value(engine: Engine, name: str, kind: str | None, text: str | bytes | 
 # An offset of -1 goes in for a script of one statement, and comes out after the last.
 def execute(engine: Engine, script: str, offset: int, reads_python: bool, /) -> tuple[Rows | None, int]: ...
 def read_rows(rows: Rows, limit: int, /) -> object: ...
+
+# The name, the Arrow format and the children of a stream's schema, and the same for each child. It reads no row.
+def describe_rows(stream: object, /) -> tuple[str, str, tuple[Any, ...]]: ...
 def failure(rows: Rows, /) -> tuple[int, str] | None: ...
 
 # Without a path, it gives the text.

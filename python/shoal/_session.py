@@ -5,7 +5,9 @@ A session makes tables and a table may open a session, so both classes are here.
 
 import functools
 import os
-from collections.abc import Mapping
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from . import _native, _sql
 from ._connection import Connection, Credentials, StorageOptions
@@ -13,11 +15,17 @@ from ._result import Result
 from ._table import TableStatements
 from ._writer import Writer
 
+if TYPE_CHECKING:
+    from ._reader import Reader
+    from ._types import SparkType
+
+_connected: "weakref.WeakValueDictionary[int, Session]" = weakref.WeakValueDictionary()  # the latest of each process
+
 
 class Session(Connection):
     """Settings, views and a warehouse. Threads may share one, and then take turns."""
 
-    def sql(self, text: str, /, params: _sql.Parameters | None = None, **sources: _sql.ArrowSource) -> Result:
+    def sql(self, text: str, /, params: _sql.Parameters | None = None, **sources: _sql.Source) -> Result:
         """Runs one or more statements, and gives the last one's result.
 
         `params` has the values of :name. Each other keyword names a source, which one of the statements may read.
@@ -32,9 +40,24 @@ class Session(Connection):
         """A table in the warehouse, by `name` or `schema.name`."""
         return Table._at(self, _sql.dotted(name))
 
-    def write(self, data: _sql.ArrowSource) -> Writer:
-        """Stands for PySpark's `data.write`."""
+    def write(self, data: _sql.Source) -> Writer:
+        """PySpark's `data.write`, for any source. It reads the rows once, as they come."""
         return Writer(self, data)
+
+    @property
+    def read(self) -> "Reader":
+        from ._reader import Reader
+
+        return Reader(self)
+
+    def createDataFrame(self, data: Any, schema: "str | SparkType | Sequence[str] | None" = None) -> Result:
+        """A result made of any source, or of a list of tuples, dicts or Rows.
+
+        `schema` is a list of names, text such as "id BIGINT, name STRING", or a StructType.
+        """
+        from ._reader import create_frame
+
+        return create_frame(self, data, schema)
 
     def cancel(self) -> None:
         """From another thread: makes the running statement fail soon, unless it has committed."""
@@ -54,7 +77,14 @@ def connect(
     `storage_options` have delta-rs's names. `credentials` is called with a bucket's address whenever a token is needed,
     and gives a bearer token, or storage options with an optional `expires_at` in seconds since 1970.
     """
-    return Session(warehouse, conf, storage_options=storage_options, credentials=credentials, progress=progress)
+    session = Session(warehouse, conf, storage_options=storage_options, credentials=credentials, progress=progress)
+    _connected[os.getpid()] = session
+    return session
+
+
+def active_session() -> Session:
+    """The one that `connect` gave last, if it is still in use, or else a new one."""
+    return _connected.get(os.getpid()) or Session()
 
 
 class OwnSession:
@@ -102,7 +132,7 @@ class Table(TableStatements):
 
 def write(
     path: _sql.Path,
-    data: _sql.ArrowSource,
+    data: _sql.Source,
     mode: str = "error",
     *,
     cluster_by: _sql.Columns | None = None,

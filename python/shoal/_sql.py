@@ -20,6 +20,22 @@ class ArrowSource(Protocol):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
+class Query:
+    """A SELECT that can be run any number of times. `needs` keeps alive the temporary files that it reads."""
+
+    def __init__(self, text: str, needs: object = None) -> None:
+        self.text, self.needs = text, needs
+
+
+class LazyFrame(Protocol):
+    """Polars's."""
+
+    def collect_schema(self) -> object: ...
+
+
+Source = ArrowSource | LazyFrame | Query
+
+
 def name(text: str) -> str:
     return "`{}`".format(text.replace("`", "``"))
 
@@ -38,6 +54,14 @@ def dotted(text: str) -> str:
     return ".".join(map(name, parts))
 
 
+def table(identifier: str) -> str:
+    """A table as Spark names it: `schema.name`, or a format and a path, as in delta.`/data/sales`."""
+    prefix, _, rest = identifier.partition(".")
+    if prefix.lower() in ("delta", "parquet") and rest.startswith("`"):
+        return f"{prefix}.{dotted(rest)}"
+    return dotted(identifier)
+
+
 def listed(columns: Columns | None) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns or ())
 
@@ -51,7 +75,7 @@ def setting(value: Setting) -> str:
 
 
 def string(value: Setting) -> str:
-    return "'{}'".format(setting(value).replace("\\", "\\\\").replace("'", "\\'"))
+    return "'{}'".format(setting(value).replace("\\", "\\\\").replace("'", "\\'").replace("\0", "\\u0000"))
 
 
 def clause(keyword: str, pairs: Mapping[str, Setting]) -> str:
@@ -67,6 +91,17 @@ def expression(text: str) -> str:
 
 def where(condition: str | None, keyword: str = "WHERE") -> str:
     return "" if condition is None else f" {keyword} {expression(condition)}"
+
+
+def as_of(version: int | dt.datetime) -> str:
+    return f" {'TIMESTAMP' if isinstance(version, dt.datetime) else 'VERSION'} AS OF {string(str(version))}"
+
+
+def change_feed(table_name: str, start: int | dt.datetime | str, end: int | dt.datetime | str | None) -> str:
+    """Each end is a version's number, or else a time."""
+    ends = [start] if end is None else [start, end]
+    texts = (f"{each:d}" if isinstance(each, numbers.Integral) else string(str(each)) for each in ends)
+    return f"SELECT * FROM table_changes({string(table_name)}, {', '.join(texts)})"
 
 
 def path(location: Path) -> str:
@@ -101,14 +136,17 @@ def parameter(value: object) -> tuple[str, str | bytes | None]:
     )
 
 
-def stream(source: ArrowSource) -> object:
-    """Its capsule. A pandas index without a name is no column."""
-    pandas = sys.modules.get("pandas")
+def stream(source: object) -> object:
+    """Its capsule. A pandas index without a name is no column. A LazyFrame runs as its rows are read."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if polars and isinstance(source, polars.LazyFrame):
+        batches = source.collect_batches(lazy=True) if hasattr(source, "collect_batches") else None
+        source = batches if hasattr(batches, "__arrow_c_stream__") else source.collect()
     if pandas and isinstance(source, pandas.DataFrame) and not any(source.index.names):
         source = source.reset_index(drop=True)
     if not hasattr(source, "__arrow_c_stream__"):
         raise TypeError(
             f"a {type(source).__name__} gives no Arrow stream; pass a pyarrow table or reader, a Polars or pandas "
-            "DataFrame, or a DuckDB relation"
+            "DataFrame, a Polars LazyFrame, or a DuckDB relation"
         )
     return source.__arrow_c_stream__()

@@ -2,6 +2,7 @@
 
 import abc
 import datetime as dt
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +13,12 @@ from ._result import Result
 Record = dict[str, Any]
 
 
-def _assignments(values: Mapping[str, str]) -> str:
+def assignments(values: Mapping[str, str]) -> str:
     return ", ".join(f"{_sql.dotted(column)} = {_value(text)}" for column, text in values.items())
+
+
+def inserted_row(values: Mapping[str, str]) -> str:
+    return f"({_sql.names(list(values))}) VALUES ({', '.join(map(_value, values.values()))})"
 
 
 def _value(text: str) -> str:
@@ -25,9 +30,7 @@ def _value(text: str) -> str:
 class Merge:
     """The clauses of a MERGE, in order. Conditions and values are SQL."""
 
-    def __init__(
-        self, session: Connection, start: str, source: _sql.ArrowSource, params: _sql.Parameters | None
-    ) -> None:
+    def __init__(self, session: Connection, start: str, source: _sql.Source, params: _sql.Parameters | None) -> None:
         self._session, self._text, self._source, self._params = session, start, source, params
 
     def _when(self, kind: str, condition: str | None, action: str) -> "Merge":
@@ -36,22 +39,17 @@ class Merge:
 
     def when_matched_update(self, set: Mapping[str, str] | None = None, *, where: str | None = None) -> "Merge":
         """Without `set`, every column takes the source's value."""
-        return self._when("MATCHED", where, f"UPDATE SET {'*' if set is None else _assignments(set)}")
+        return self._when("MATCHED", where, f"UPDATE SET {'*' if set is None else assignments(set)}")
 
     def when_matched_delete(self, *, where: str | None = None) -> "Merge":
         return self._when("MATCHED", where, "DELETE")
 
     def when_not_matched_insert(self, values: Mapping[str, str] | None = None, *, where: str | None = None) -> "Merge":
         """Without `values`, every column takes the source's value."""
-        row = (
-            "*"
-            if values is None
-            else f"({_sql.names(list(values))}) VALUES ({', '.join(map(_value, values.values()))})"
-        )
-        return self._when("NOT MATCHED", where, f"INSERT {row}")
+        return self._when("NOT MATCHED", where, f"INSERT {'*' if values is None else inserted_row(values)}")
 
     def when_not_matched_by_source_update(self, set: Mapping[str, str], *, where: str | None = None) -> "Merge":
-        return self._when("NOT MATCHED BY SOURCE", where, f"UPDATE SET {_assignments(set)}")
+        return self._when("NOT MATCHED BY SOURCE", where, f"UPDATE SET {assignments(set)}")
 
     def when_not_matched_by_source_delete(self, *, where: str | None = None) -> "Merge":
         return self._when("NOT MATCHED BY SOURCE", where, "DELETE")
@@ -88,10 +86,28 @@ class TableStatements(abc.ABC):
         params: _sql.Parameters | None = None,
     ) -> Result:
         """Reads the table, or the version with a number or current at a time."""
-        kind = "TIMESTAMP" if isinstance(version, dt.datetime) else "VERSION"
-        source = self._name + ("" if version is None else f" {kind} AS OF {_sql.string(str(version))}")
+        source = self._name + ("" if version is None else _sql.as_of(version))
         wanted = "*" if columns is None else _sql.names(columns)
         return _result.execute(self._session, f"SELECT {wanted} FROM {source}{_sql.where(where)}", params)
+
+    def changes(self, start: int | dt.datetime, end: int | dt.datetime | None = None) -> Result:
+        """The change data feed between two versions or times, both included. The default end is the latest version."""
+        return _result.execute(self._session, _sql.change_feed(self._name, start, end))
+
+    def version(self) -> int:
+        """The latest version's number."""
+        return int(self.history(1)[0]["version"])
+
+    def schema(self) -> dict[str, str]:
+        """Each column's type in SQL, such as "decimal(10,2)", by its name and in order."""
+        rows = _result.execute(self._session, f"DESCRIBE {self._name}")._records()
+        columns = itertools.takewhile(lambda row: row["data_type"], rows)  # partitions and keys follow, under headings
+        return {row["col_name"]: row["data_type"] for row in columns}
+
+    def restore(self, version: int | dt.datetime, *, dry_run: bool = False) -> Record:
+        """Commits the table as it was at a version or a time, and gives the numbers of files restored and removed."""
+        statement = f"RESTORE TABLE {self._name} TO{_sql.as_of(version)}{' DRY RUN' * dry_run}"
+        return _result.execute(self._session, statement)._records()[0]
 
     def history(self, limit: int | None = None) -> list[Record]:
         """Commits, newest first."""
@@ -115,7 +131,7 @@ class TableStatements(abc.ABC):
 
     def update(self, set: Mapping[str, str], where: str | None = None, *, params: _sql.Parameters | None = None) -> int:
         """`set` gives each column's new value as SQL. Returns the number of rows."""
-        return self._change(f"UPDATE {self._name} SET {_assignments(set)}{_sql.where(where)}", params)
+        return self._change(f"UPDATE {self._name} SET {assignments(set)}{_sql.where(where)}", params)
 
     def delete(self, where: str | None = None, *, params: _sql.Parameters | None = None) -> int:
         """Returns the number of rows."""
@@ -123,7 +139,7 @@ class TableStatements(abc.ABC):
 
     def merge(
         self,
-        source: _sql.ArrowSource,
+        source: _sql.Source,
         on: str,
         *,
         source_alias: str = "s",

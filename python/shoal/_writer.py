@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from . import _result, _sql, errors
+from . import _sql, errors
 from ._connection import Connection
 
 _MODES = ("append", "overwrite", "error", "errorifexists", "ignore")
@@ -23,10 +23,14 @@ def layout_clause(partition_by: list[str], cluster_by: list[str]) -> str:
     return partitions + (f" CLUSTER BY ({_sql.names(cluster_by)})" if cluster_by else "")
 
 
-class Writer:
-    """PySpark's DataFrameWriter, for Delta. `Session.write` makes one."""
+def _with_exact_values(options: dict[str, _sql.Setting]) -> dict[str, _sql.Setting]:
+    return options if any(key.lower() == "exactvalues" for key in options) else {**options, "exactValues": True}
 
-    def __init__(self, session: Connection, data: _sql.ArrowSource) -> None:
+
+class Writer:
+    """PySpark's DataFrameWriter, for Delta. `Result.write` and `Session.write` make one."""
+
+    def __init__(self, session: Connection, data: _sql.Source) -> None:
         self._session, self._data, self._mode = session, data, "error"
         self._options: dict[str, _sql.Setting] = {}
         self._partition_by: list[str] = []
@@ -67,17 +71,22 @@ class Writer:
         self._save(_sql.path(path), None)
 
     def saveAsTable(self, name: str) -> None:
-        self._save(_sql.dotted(name), next((str(v) for k, v in self._options.items() if k.lower() == "path"), None))
+        self._save(_sql.table(name), next((str(v) for k, v in self._options.items() if k.lower() == "path"), None))
+
+    def insertInto(self, tableName: str, overwrite: bool | None = None) -> None:
+        """Adds the rows to a table that exists, or replaces its rows. Columns pair by position, as in PySpark."""
+        verb = "OVERWRITE" if (self._mode == "overwrite" if overwrite is None else overwrite) else "INTO"
+        options = _sql.clause("WITH", _with_exact_values(self._options))
+        with self._session._bound(None, {"_shoal_source": self._data}):
+            self._session._run(f"INSERT {verb} {_sql.table(tableName)}{options} SELECT * FROM _shoal_source")
 
     def _save(self, table: str, location: str | None) -> None:
         properties = {
             key: value for key, value in self._options.items() if key.lower().startswith(("delta.", "shoal."))
         }
-        options = {
-            key: value for key, value in self._options.items() if key not in properties and key.lower() != "path"
-        }
-        if all(key.lower() != "exactvalues" for key in options):
-            options["exactValues"] = True
+        options = _with_exact_values(
+            {key: value for key, value in self._options.items() if key not in properties and key.lower() != "path"}
+        )
         with self._session._bound(None, {"_shoal_source": self._data}):
             if self._mode == "ignore":
                 self._create("CREATE TABLE IF NOT EXISTS", table, location, properties, options)
@@ -90,7 +99,7 @@ class Writer:
 
     def _detail(self, table: str) -> dict[str, Any] | None:
         try:
-            return _result.execute(self._session, f"DESCRIBE DETAIL {table}")._records()[0]
+            return self._session._run(f"DESCRIBE DETAIL {table}")[0]
         except errors.Error as error:
             if error.error_class not in ("TABLE_OR_VIEW_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE"):
                 raise
@@ -113,7 +122,7 @@ class Writer:
         statement += _sql.clause(
             "OPTIONS", {key: value for key, value in options.items() if key.lower() != "replacewhere"}
         )
-        _result.execute(self._session, f"{statement} AS SELECT * FROM _shoal_source{_sql.where(check)}")
+        self._session._run(f"{statement} AS SELECT * FROM _shoal_source{_sql.where(check)}")
 
     def _write_into(
         self,
@@ -129,8 +138,7 @@ class Writer:
         given = {key.lower(): _sql.setting(value).lower() for key, value in options.items()}
         if not any(asked) or asked == actual:
             verb = "INTO" if self._mode == "append" else "OVERWRITE"
-            _result.execute(
-                self._session,
+            self._session._run(
                 f"INSERT {verb} {table}{_sql.clause('WITH', options)} BY NAME SELECT * FROM _shoal_source",
             )
         elif self._mode == "overwrite" and given.get("overwriteschema") == "true" and self._replaces_all(given):
