@@ -66,8 +66,9 @@ def load(shoal, tmp_path):
         (CLEAN, "quote = '\"', escape = '\"'", "csv"),
         (CLEAN.replace('"Zoë, ""Z"""', """'Zoë, "Z"'"""), 'quote = "\'"', "csv"),
         ('id|name|price|day\n1|Zoë, "Z"|1.5|2024-01-31\n2||20|2024-02-01', "quote = ''", "csv"),
+        ('|id|,|name|,|price|,|day|\n1,|Zoë, "Z"|,1.5,2024-01-31\n2,,20,2024-02-01', "quote = '|'", "csv"),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_each_way_of_saving_gives_the_same_rows(shoal, load, content, options, kind):
     load(content, options, kind)

@@ -19,11 +19,23 @@ static bool is_padding(CsvDialect dialect, char byte)
     return byte == '\r' || byte == '\n' || (dialect.is_padded && (byte == ' ' || byte == '\t'));
 }
 
+/* Moves on from `at` to the first byte that can decide whether a quote opens or closes a cell. */
+static size_t pass_plain_bytes(const TextRecords *records, CellState state, Text line, size_t at)
+{
+    if (state == AFTER_QUOTE || (state == IN_QUOTES && records->options->escape))
+        return at;
+    const char *from = line.data + at, *quote = memchr(from, records->options->quote, line.size - at);
+    if (!quote)
+        return line.size;
+    const char *next = state == IN_QUOTES ? quote : memrchr(from, records->dialect.separator, (size_t)(quote - from));
+    return next ? (size_t)(next - line.data) : at;
+}
+
 static void follow_quotes(Quoting *quoting, Text line, const TextRecords *records)
 {
     char quote = records->options->quote;
     CellState state = quoting->state;
-    for (size_t i = 0; i < line.size; i++) {
+    for (size_t i = pass_plain_bytes(records, state, line, 0); i < line.size;) {
         char byte = line.data[i];
         if (state == IN_QUOTES) {
             i += csv_is_escape(records->options, (Text){line.data + i, line.size - i});
@@ -37,6 +49,9 @@ static void follow_quotes(Quoting *quoting, Text line, const TextRecords *record
             quoting->has_stray_quote |= state == AFTER_QUOTE;
             state = IN_PLAIN_CELL;
         }
+        i++;
+        if (byte == quote || byte == records->dialect.separator)
+            i = pass_plain_bytes(records, state, line, i);
     }
     quoting->state = state;
 }
@@ -52,6 +67,8 @@ static CsvDialect choose_dialect(const TextRecords *records, Text line)
             continue;
         }
         is_quoted ^= line.data[i] == records->options->quote;
+        if (line.data[i] == records->options->quote || line.data[i] == records->options->escape)
+            continue;
         counts[(uint8_t)line.data[i]] += !is_quoted;
         padded[(uint8_t)line.data[i]] += !is_quoted && i + 1 < line.size && line.data[i + 1] == ' ';
     }

@@ -115,10 +115,13 @@ Status json_row_add(ResultBuilder *rows, const Type *type, Text object, const Te
 
 Status fail_not_json(JsonScan scan, Error *error)
 {
+    int size = 0;
+    while (size < MIN(scan.end - scan.at, 40) && scan.at[size] != '\r' && scan.at[size] != '\n')
+        size++;
     return FAIL_CLASS(error, STATUS_INVALID, "MALFORMED_RECORD_IN_PARSING",
                       "the object is not JSON where it has `%.*s`. Keys and strings need double quotes, and commas go "
                       "only between values",
-                      (int)MIN(MIN(scan.end - scan.at, 40), (ptrdiff_t)strcspn(scan.at, "\r\n")), scan.at);
+                      size, scan.at);
 }
 
 static Status check_value(Text value, int depth, Error *error)

@@ -167,11 +167,11 @@ void lines_skip(Lines *lines, size_t size_bytes)
     ASSERT(size_bytes <= lines->text->size - lines->start);
     if (!size_bytes)
         return;
-    const char *text = lines->text->data + lines->start;
-    int64_t count = text[0] == '\r' || (text[0] == '\n' && !lines->is_after_cr);
-    for (size_t i = 1; i < size_bytes; i++)
-        count += (text[i] == '\r') | ((text[i] == '\n') & (text[i - 1] != '\r'));
-    lines->lines_above += count;
+    const char *text = lines->text->data + lines->start, *end = text + size_bytes;
+    for (const char *at = text; (at = memchr(at, '\r', (size_t)(end - at))); at++)
+        lines->lines_above++;
+    for (const char *at = text; (at = memchr(at, '\n', (size_t)(end - at))); at++)
+        lines->lines_above += at == text ? !lines->is_after_cr : at[-1] != '\r';
     lines->is_after_cr = text[size_bytes - 1] == '\r';
     lines->start += size_bytes;
     lines->taken_bytes += (int64_t)size_bytes;
