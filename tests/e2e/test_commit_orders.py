@@ -40,7 +40,8 @@ def one_of(keys):
     return "(" + " OR ".join(f"t.k <=> {key}" for key in keys) + ")"
 
 
-def random_statement(rng, keys):
+def random_statement(rng, keys, word=""):
+    """Its text has `word`."""
     *own, other = keys
     number = rng.randrange(2, 100)
     source = f"({values([(key, number) for key in own], rng)}) n"
@@ -64,9 +65,9 @@ def random_statement(rng, keys):
         f"{merge} WHEN NOT MATCHED BY SOURCE THEN DELETE",
         f"MERGE INTO t USING {source} ON t.v > n.v % 4 AND t.k <> n.k WHEN MATCHED THEN DELETE {insert}",
     ]
-    if rng.random() < 0.15:
+    if not word and rng.random() < 0.15:
         return Statement(rng.choice(wide), None)
-    return Statement(rng.choice(narrow), set(keys))
+    return Statement(rng.choice([text for text in narrow if word in text]), set(keys))
 
 
 def random_statements(rng):
@@ -78,6 +79,10 @@ def random_statements(rng):
         pack = rng.sample(KEYS, rng.randint(3, 7))
         hands = [rng.sample(pack, rng.randint(2, 3)) for _ in range(3)]
     statements = [random_statement(rng, hand) for hand in hands]
+    if rng.random() < 0.25:  # rare by chance: the DELETE takes away a match, and so makes the MERGE insert
+        statements[1:] = [
+            random_statement(rng, hands[1], word) for word in ("DELETE FROM", "n.k WHEN NOT MATCHED THEN")
+        ]
     if rng.random() < 0.4:
         statements[0] = Statement(rng.choice(["OPTIMIZE t", "OPTIMIZE t ZORDER BY (k, v)"]), set(), moves_rows=True)
     return statements
