@@ -1,4 +1,6 @@
 /* The plans that read a Delta table, or Parquet, CSV or JSON files. */
+#include <strings.h>
+
 #include "optimize/advise/automatic.h"
 #include "planner/plan.h"
 #include "scan/file_columns.h"
@@ -235,6 +237,9 @@ static bool names_file(const Expr *expr)
     if (!expr)
         return false;
     bool is_found = expr_is_input_file(expr) || names_file(expr->filter);
+    /* A subquery may refer to this query's, and a word that only looks like that does no harm. */
+    for (size_t at = 0; expr->kind == EXPR_SUBQUERY && at + strlen(METADATA_COLUMN) <= expr->value.text.size; at++)
+        is_found |= !strncasecmp(expr->value.text.data + at, METADATA_COLUMN, strlen(METADATA_COLUMN));
     for (size_t i = 0; i < expr->path.count; i++)
         is_found |= names_match(expr->path.items[i], METADATA_COLUMN);
     for (size_t i = 0; i < expr->arg_count && !is_found; i++)
@@ -260,6 +265,8 @@ bool select_names_file(const Query *query)
         is_found |= names_file(select->items.items[i].expr);
     for (size_t i = 0; i < select->group_by.count; i++)
         is_found |= names_file(select->group_by.items[i]);
+    for (size_t i = 0; i < select->windows.count; i++)
+        is_found |= names_file(select->windows.items[i]);
     for (size_t i = 0; i < query->order_by.count; i++)
         is_found |= names_file(query->order_by.items[i].expr);
     return is_found;

@@ -8,16 +8,24 @@ static Status parse_selection(Parser *parser, CopyInto *copy, Relation *files)
     const Query *written;
     Query *query;
     TRY(parse_query(parser, &written));
-    const Relation *from = written->kind == QUERY_SELECT ? written->select.from : NULL;
+    ALLOC(query, 1, parser->arena, parser->error);
+    *query = *written;
+    const Relation **place = &query->select.from;
+    while (*place && (*place)->kind == RELATION_JOIN && (*place)->join.is_lateral) {
+        Relation *view;
+        ALLOC(view, 1, parser->arena, parser->error);
+        *view = **place;
+        *place = view;
+        place = &view->join.left;
+    }
+    const Relation *from = written->kind == QUERY_SELECT ? *place : NULL;
     if (!from || from->kind != RELATION_TABLE || !from->table.path || from->options.count || from->as_of.version ||
         from->as_of.timestamp)
         return PARSE_FAIL(&start, "expected SELECT ... FROM 'folder', with one folder, in quotes");
     if (written->limit || written->offset)
         return PARSE_FAIL(&start, "a file is loaded whole or not at all, so COPY INTO takes no LIMIT or OFFSET");
     *files = *from;
-    ALLOC(query, 1, parser->arena, parser->error);
-    *query = *written;
-    query->select.from = files;
+    *place = files;
     copy->query = query;
     return parser_expect(parser, ")");
 }

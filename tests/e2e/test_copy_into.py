@@ -152,6 +152,13 @@ def test_a_select_reads_only_what_it_passes_on_as_the_tables_type(shoal, land):
     assert_table_holds(shoal.path("t"), pa.table({"id": ["1.50"], "day": [dt.date(2025, 2, 1)], "source": ["a"]}))
 
 
+def test_rows_that_an_object_wraps_can_be_taken_out(shoal, land):
+    land("a", '{"rows": [{"id": 1}, {"id": 2}]}')
+    select = "SELECT r.id FROM 'in' LATERAL VIEW explode(rows) v AS r WHERE _metadata.file_name = 'a'"
+    assert [loaded(shoal, f"COPY INTO t FROM ({select}) FILEFORMAT = JSON") for _ in range(2)] == [1, 0]
+    assert ids(shoal) == [1, 2]
+
+
 @pytest.mark.parametrize(("columns", "row"), [("", "01,2"), ("BY POSITION", "01,2"), ("(b, a)", "2,01")])
 def test_files_without_a_header_are_paired_by_position(shoal, land, columns, row):
     shoal.sql("CREATE OR REPLACE TABLE t (twice INT GENERATED ALWAYS AS (b * 2), a STRING, b INT)")

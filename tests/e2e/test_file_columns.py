@@ -61,3 +61,17 @@ def test_a_real_column_wins(shoal):
     (shoal.folder / "a").write_text('{"_Metadata": {"file_name": "mine"}}')
     row = shoal.row("SELECT *, _metadata.file_name AS name, input_file_name() AS input FROM json.`a`")
     assert row == {"_Metadata": {"file_name": "mine"}, "name": "mine", "input": f"file://{shoal.folder}/a"}
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "QUALIFY row_number() OVER (PARTITION BY k ORDER BY _metadata.file_name DESC) = 1",
+        "WINDOW w AS (PARTITION BY k ORDER BY input_file_name() DESC) QUALIFY rank() OVER w = 1",
+        "f WHERE EXISTS (SELECT 1 FROM VALUES ('b') AS n(name) WHERE name = f._metadata.file_name)",
+    ],
+)
+def test_every_clause_can_use_them(shoal, rest):
+    (shoal.folder / "a").write_text("k,x\n1,old\n")
+    (shoal.folder / "b").write_text("k,x\n1,new\n")
+    assert shoal.rows(f"SELECT * FROM csv.`[ab]` {rest}") == [{"k": 1, "x": "new"}]
