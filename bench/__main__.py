@@ -15,6 +15,7 @@ from .report import Report
 from .runner import ROOT, Bench, JobError
 from .scenarios import (
     appends,
+    busy,
     changes,
     cores,
     from_python,
@@ -51,6 +52,7 @@ _FUNCTIONS: list[Callable[[Bench], None]] = [
     changes.merge,
     changes.delete,
     writers.writers,
+    busy.busy,
     from_python.arrow,
     from_python.workers,
     stores.latency,

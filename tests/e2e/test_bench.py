@@ -8,12 +8,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from bench import generate, output
-from bench.data import Data
+from bench.data import Data, Table
 from bench.readers import measure, workloads
 from bench.release import COMMIT, Release
 from bench.report import Report
 from bench.runner import Bench, Figures, JobError, table_sql, timed
-from bench.scenarios import cores, growth, scale, writers
+from bench.scenarios import busy, cores, growth, scale, writers
 from bench.scenarios.lookups import Layout
 from bench.scenarios.queries import share_with_filters
 from bench.units import MIB
@@ -172,3 +172,12 @@ def test_racing_writers_all_commit_and_a_lost_merge_is_noticed(bench, monkeypatc
     monkeypatch.setattr(writers, "_script", lambda *arguments: script(*arguments).partition(";")[2])
     with pytest.raises(JobError, match="wrong rows"):
         writers.race(bench, "wrong", load, reruns=0)
+
+
+def test_clustering_beside_deletes_is_measured_and_a_row_that_came_back_is_noticed(bench, sales):
+    table = Table("sales", *sales)
+    cost = busy.cluster(bench, table, with_deletes=True)
+    assert cost.written_bytes >= output.shape(cost.folder).size_bytes
+    busy.check_rows(bench, table, cost)
+    with pytest.raises(JobError, match="wrong rows"):
+        busy.check_rows(bench, table, replace(cost, deleted=[*cost.deleted, 1]))

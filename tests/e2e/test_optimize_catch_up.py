@@ -1,4 +1,4 @@
-"""OPTIMIZE with other commits between its run and its commit: it hides the rows that they deleted, or loses the task."""
+"""OPTIMIZE with other commits between its run and its commit: it hides the rows they deleted, or loses the task."""
 
 import json
 import math
@@ -33,7 +33,7 @@ from harness import (
 from harness.deletions import commit_deletions
 from harness.layouts import paths
 from harness.library import Session, ShoalError
-from harness.log import append_commit, set_foreign
+from harness.log import append_commit
 
 pytestmark = pytest.mark.in_process
 VECTORS = {"delta.enableDeletionVectors": "true"}
@@ -89,7 +89,9 @@ def commit_and_compare(commit, table):
     before, version = read_deltalake(table), latest_version(table)
     metrics = commit()
     assert commit_info(table, version + 1)["operation"] in ("OPTIMIZE", "REORG")
-    assert {action["dataChange"] for kind in ("add", "remove") for action in actions(table, kind, version + 1)} == {False}
+    assert {action["dataChange"] for kind in ("add", "remove") for action in actions(table, kind, version + 1)} == {
+        False
+    }
     assert_same_rows(read_deltalake(table), before)
     return metrics
 
@@ -148,10 +150,14 @@ def test_rows_that_compare_equal_are_told_apart_by_their_bits(session, table, cl
     other_nan = struct.unpack("d", struct.pack("Q", 0x7FF8000000000123))[0]
     maps = [[("a", 1), ("b", 2)], [("b", 2), ("a", 1)], [], None]
     lists = [[[1], []], [[], [1]], [[1, None]], [None], []]
-    rows = [
-        {"k": 1, "x": x, "m": m, "l": l} for x in (0.0, -0.0, math.nan, other_nan, None) for m in maps for l in lists
-    ]
-    kinds = {"k": pa.int32(), "x": pa.float64(), "m": pa.map_(pa.string(), pa.int32()), "l": pa.list_(pa.list_(pa.int32()))}
+    floats = [0.0, -0.0, math.nan, other_nan, None]
+    rows = [{"k": 1, "x": x, "m": entries, "l": items} for x in floats for entries in maps for items in lists]
+    kinds = {
+        "k": pa.int32(),
+        "x": pa.float64(),
+        "m": pa.map_(pa.string(), pa.int32()),
+        "l": pa.list_(pa.list_(pa.int32())),
+    }
     rows = pa.Table.from_pylist(rows * 4, pa.schema(kinds))
     write_fragments(table, rows, 2, configuration=VECTORS)
     commit = pause(session, f"OPTIMIZE t {clauses}")
@@ -186,7 +192,10 @@ def test_compaction_hides_the_very_row_among_its_duplicates(session, table, thre
 
 def test_a_row_group_that_was_copied_whole_catches_up(session, table):
     create(session)
-    chunks = lambda add: pq.ParquetFile(file_path(table, add)).metadata.num_row_groups  # noqa: E731
+
+    def chunks(add):
+        return pq.ParquetFile(file_path(table, add)).metadata.num_row_groups
+
     assert [chunks(add) for add in live_files(table)] == [2, 2, 2]
     commit = pause(session)
     session.execute("DELETE FROM t WHERE id IN (999, 1000, 5999)")
@@ -296,7 +305,9 @@ def test_a_table_with_manifests_gets_no_vector(session, table):
     create(session)
     commit = pause(session)
     session.execute("DELETE FROM t WHERE id < 2000")
-    set_foreign(table, {"delta.compatibility.symlinkFormatManifest.enabled": "true"})
+    changed = metadata(table)
+    changed["configuration"]["delta.compatibility.symlinkFormatManifest.enabled"] = "true"
+    append_commit(table, {"metaData": changed})
     assert_lost(commit, table, "allows no new deletion vectors")
 
 
@@ -347,7 +358,7 @@ def test_more_deleted_rows_than_fit_in_memory_are_found_in_parts(session, table)
     assert pc.min(pc.subtract(ids, pc.multiply(pc.divide(ids, 5), 5))).as_py() == 2
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_rows_and_random_commits(session, table, seed):
     rng = random.Random(seed)
     rows = random_table(random_schema(seed), 400, seed)

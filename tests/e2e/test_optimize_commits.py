@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import random
 import signal
 import threading
 import time
@@ -9,9 +10,20 @@ from collections import Counter
 
 import pytest
 
-from harness import actions, assert_same_rows, commit_info, data_files, file_path, latest_version, live_files
-from harness import metadata, read_deltalake
+from harness import (
+    actions,
+    assert_same_rows,
+    commit_info,
+    data_files,
+    file_path,
+    latest_version,
+    live_files,
+    metadata,
+    read_deltalake,
+)
+from harness.deletions import commit_deletions
 from harness.layouts import DB, KIB, assert_at_rest, reasons, tag_values
+from harness.paused import Paused
 
 BATCH, NO_RERUNS = DB + "optimize.batchSize", {"shoal.commit.maxReruns": 0}
 CUBE = DB + "optimize.clustering.mergeStrategy.minCubeSize."
@@ -31,7 +43,7 @@ def files_of(table, p):
 
 @contextlib.contextmanager
 def held_at(shoal, path, statement, code=0, conf=None):
-    """Runs a statement on one thread, and stops it for the length of the block where it opens `path`."""
+    """Runs a statement on one thread, and stops it where it opens `path`, which the block must not open."""
     handler, finished = signal.signal(signal.SIGIO, signal.SIG_IGN), []
     with open(path, "r+b") as leased:
         fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
@@ -58,12 +70,11 @@ def test_only_the_lost_task_is_run_again_and_the_result_sums_both_commits(shoal,
     table = create(shoal)
     with held_at(shoal, files_of(table, 0)[0], f"OPTIMIZE t {clauses}") as runs:
         shoal.sql("DELETE FROM t WHERE p = 1 AND id = 1")
-        expected = read_deltalake(table)
     assert (latest_version(table), partitions_written(table, 3), partitions_written(table, 4)) == (4, ["0", "2"], ["1"])
     metrics = runs[-1].rows[0]["metrics"]
     counts = [metrics[name] for name in ("numFilesRemoved", "numFilesAdded", "numBins", "numBatches")]
     assert (counts, metrics["partitionsOptimized"], sum(reasons(metrics).values())) == ([6, 3, 3, 2], 3, 6)
-    assert_same_rows(read_deltalake(table), expected)
+    assert_same_rows(read_deltalake(table), read_deltalake(table, 2))
     assert_no_stray_file(table)
 
 
@@ -97,6 +108,60 @@ def test_an_output_whose_rows_are_all_deleted_leaves_the_disk(shoal):
     assert {path for path in data_files(table) if path.suffix == ".parquet"} == {
         file_path(table, add) for version in (0, 1, 2, 4) for add in actions(table, "add", version)
     }
+
+
+def vector_files(table):
+    return {path for path in data_files(table) if path.suffix == ".bin"}
+
+
+@pytest.mark.parametrize("clauses", ["", "VORDER", "ZORDER BY (p) WITH (targetSize = '2k')"])
+def test_it_catches_up_again_before_each_attempt_and_leaves_one_file_of_vectors(shoal, clauses):
+    """Every row has many equals, in every row group."""
+    shoal.sql("""CREATE TABLE t TBLPROPERTIES (delta.enableDeletionVectors = true)
+        AS SELECT id % 600 AS p FROM range(3000);
+        INSERT INTO t SELECT * FROM t; INSERT INTO t SELECT id % 600 FROM range(3000)""")
+    table, rng = shoal.path("t"), random.Random(1)
+    hidden = {add["path"]: set() for add in live_files(table)}
+    run = Paused(
+        shoal.folder,
+        f"""SET shoal.commit.maxReruns = 0;
+        SET spark.sql.parquet.native.writer.maxRowGroupRowCount = 1000; OPTIMIZE t {clauses}""",
+    )
+    for _ in range(8):
+        add = rng.choice(live_files(table))
+        hidden[add["path"]] |= set(rng.sample(range(3000), 400))
+        commit_deletions(table, add, hidden[add["path"]])
+        run.step()
+        assert len(vector_files(table)) == 1
+    assert not run.finish().error
+    assert (latest_version(table), len(vector_files(table))) == (11, 1)
+    assert_same_rows(read_deltalake(table), read_deltalake(table, 10))
+
+
+@pytest.mark.parametrize("deleted", ["id = 7", "id < 1500"])
+def test_rows_that_come_back_after_it_has_caught_up_are_not_lost(shoal, deleted):
+    table = create(shoal, "", vectors=True, files=3)
+    run = Paused(shoal.folder, "OPTIMIZE t")
+    shoal.sql(f"DELETE FROM t WHERE {deleted}")
+    theirs = vector_files(table)
+    run.step()
+    shoal.sql("RESTORE TABLE t TO VERSION AS OF 2")
+    assert run.finish().was_rerun
+    assert (len(live_files(table)), vector_files(table)) == (1, theirs)
+    assert_same_rows(read_deltalake(table), read_deltalake(table, 2))
+
+
+@pytest.mark.slow
+def test_a_task_whose_inputs_change_before_every_attempt_lets_the_others_commit(shoal):
+    table = create(shoal, vectors=True)
+    run = Paused(shoal.folder, "SET shoal.commit.maxReruns = 0; OPTIMIZE t")
+    add = live_files(table)[0]
+    for count in range(1, 202):
+        commit_deletions(table, add, range(count))
+        (add,) = actions(table, "add")
+        run.step()
+    assert "faster than it can follow" in run.finish().error
+    assert (len(actions(table, "add")), vector_files(table)) == (2, set())
 
 
 def test_auto_compaction_catches_up(shoal):
@@ -179,7 +244,6 @@ def test_a_later_batch_reads_its_inputs_as_they_are_by_then(shoal, vectors):
     first, last = (int(live_files(table)[i]["partitionValues"]["p"]) for i in (0, 2))
     with held_at(shoal, files_of(table, first)[0], "OPTIMIZE t", conf=NO_RERUNS | {BATCH: 1}):
         shoal.sql(f"DELETE FROM t WHERE p = {last} AND id < 10")
-        expected = read_deltalake(table)
     assert (latest_version(table), len(live_files(table))) == (6, 3 if vectors else 4)
     assert not any("deletionVector" in add for add in live_files(table))
-    assert_same_rows(read_deltalake(table), expected)
+    assert_same_rows(read_deltalake(table), read_deltalake(table, 3))

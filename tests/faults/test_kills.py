@@ -28,7 +28,7 @@ JOBS = {
 
 def merges_seen(table):
     """How many whole MERGEs deltalake finds to have been made."""
-    rows = read_deltalake(table).cast(SCHEMA).sort_by("id")
+    rows = read_deltalake(table).select(SCHEMA.names).cast(SCHEMA).sort_by("id")
     count = rows["merges"][0].as_py()
     assert rows["id"].to_pylist() == list(range(ROW_COUNT))
     assert rows["merges"].to_pylist() == ([count] + [0] * 49) * (ROW_COUNT // 50)
@@ -122,3 +122,26 @@ def test_killed_and_competing_copies_load_each_file_once(shoal, tmp_path):
         seconds = max(seconds * 0.9, time.monotonic() - began)
         assert sorted(read_deltalake(shoal.path("t"))["id"].to_pylist()) == list(range(file_count * 2000))
         assert shoal.value("SELECT count(*) FROM json.`bad`") == file_count
+
+
+def test_an_optimize_that_is_killed_while_it_catches_up_or_between_batches_harms_nothing(shoal):
+    shoal.sql(f"""CREATE TABLE t PARTITIONED BY (p) TBLPROPERTIES (delta.enableDeletionVectors = true,
+            delta.deletedFileRetentionDuration = 'interval 0 seconds')
+        AS SELECT id, 0 AS merges, repeat(string(id), 40) AS text, id % 3 AS p FROM range({ROW_COUNT})""")
+    script = f"{NO_RERUNS} SET spark.databricks.delta.optimize.batchSize = 1; OPTIMIZE t ZORDER BY (id, text)"
+    rng, merges, kills, seconds = random.Random(1), 0, 0, 0
+    while kills < KILLS / 4:
+        run = Paused(shoal.folder, script)
+        shoal.sql(MERGE)
+        merges, began = merges + 1, time.monotonic()
+        if seconds:
+            code = run.kill_after(rng.uniform(0, seconds))
+            assert code in (0, -signal.SIGKILL)
+            kills, seconds = kills + (code != 0), seconds * (1.1 if code else 0.7)
+        else:
+            assert not run.finish().error
+            seconds = time.monotonic() - began
+        assert merges_seen(shoal.path("t")) == merges
+    shoal.sql("VACUUM t")
+    shoal.run("check", "t")
+    assert merges_seen(shoal.path("t")) == merges

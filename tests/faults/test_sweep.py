@@ -62,6 +62,9 @@ STATEMENTS = {
     "merge_features": (FEATURES, MERGE),
     "merge_beside": (FEATURES, MERGE.replace("WHEN MATCHED THEN", "WHEN MATCHED AND n.id < 590 THEN")),
     "delete_beside": (FEATURES, "DELETE FROM t WHERE id % 300 > 1"),
+    "compact_beside": (FEATURES, "OPTIMIZE t"),
+    "cluster_beside": (FEATURES, "OPTIMIZE t ZORDER BY (v, id)"),
+    "batches": (PARTITIONED, "SET spark.databricks.delta.optimize.batchSize = 1; OPTIMIZE t ZORDER BY (v)"),
     "compact": (PLAIN, "OPTIMIZE t VORDER"),
     "zorder": (PARTITIONED, "OPTIMIZE t ZORDER BY (v)"),
     "cluster": (CLUSTERED, "OPTIMIZE t"),
@@ -96,10 +99,12 @@ RIVALS = {
     "merge_beside": f"""UPDATE t SET v = 'rival' WHERE id IN (301, 302); DELETE FROM t WHERE id = 303;
         INSERT INTO t {ROWS.format(0, 1000)} WHERE id IN (1, 999)""",
     "delete_beside": "DELETE FROM t WHERE id IN (0, 300); UPDATE t SET v = 'rival' WHERE id = 1",
+    "compact_beside": "DELETE FROM t WHERE id IN (0, 300); UPDATE t SET v = 'rival' WHERE id = 1",
+    "cluster_beside": "UPDATE t SET v = 'rival' WHERE id = 1; DELETE FROM t WHERE id >= 340",
 }
 PROBE = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t; CHECK TABLE t"
-# VACUUM commits twice, and neither commit changes the table.
-PROBES = dict.fromkeys(["vacuum", "vacuum_lite", "maintain"], PROBE.removesuffix("; CHECK TABLE t"))
+# These commit more than once, and no commit changes a row.
+PROBES = dict.fromkeys(["vacuum", "vacuum_lite", "maintain", "batches"], PROBE.removesuffix("; CHECK TABLE t"))
 # Its second commit only takes away domainMetadata, and may be left for later.
 PROBES["drop_feature"] = "SELECT * FROM t ORDER BY ALL; DESCRIBE t; SHOW TBLPROPERTIES t (shoal.clustering.columns)"
 PROBES["spill"] = "SELECT sum(xxhash64(id, a) % 1000003) FROM t; CHECK TABLE t"
