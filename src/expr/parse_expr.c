@@ -63,10 +63,23 @@ static Status push_list(Parser *parser, ExprList *list, bool allow_aliases)
     return STATUS_OK;
 }
 
-static bool at_query(const Parser *parser)
+static bool at_query_word(const Parser *parser)
 {
     return parser_at(parser, "SELECT") || parser_at(parser, "WITH") ||
            (parser_at(parser, "VALUES") && !parser_at(parser, "VALUES )") && !parser_at(parser, "VALUES ,"));
+}
+
+/* A query in parentheses is a value, unless it starts a set operation. */
+static bool at_query(const Parser *parser)
+{
+    Parser inside = *parser, after = *parser;
+    for (int depth = 0; depth < MAX_EXPR_DEPTH && parser_at(&inside, "("); depth++)
+        parser_advance(&inside);
+    if (!at_query_word(&inside) || !parser_at(parser, "("))
+        return at_query_word(parser);
+    parser_skip_enclosed(&after);
+    return parser_at(&after, "UNION") || parser_at(&after, "INTERSECT") || parser_at(&after, "EXCEPT") ||
+           parser_at(&after, "MINUS");
 }
 
 /* After the "(". */
@@ -171,6 +184,8 @@ static Status parse_call(Parser *parser, const char *written_name, const Expr **
         return parse_cast(parser, name, out);
     if (strcmp(name, "exists") == 0 && at_query(parser))
         return parse_subquery(parser, (Expr){.name = name}, out);
+    if ((!strcmp(name, "any") || !strcmp(name, "some") || !strcmp(name, "all")) && parser_at(parser, "SELECT"))
+        return PARSE_REFUSE(parser, "ANY, SOME and ALL before a subquery are not supported; use IN or EXISTS");
 
     Expr call = {.kind = EXPR_CALL, .name = name, .is_distinct = parser_accept(parser, "DISTINCT")};
     ExprList args = {0};

@@ -424,3 +424,13 @@ Status parse_type(Parser *parser, const Type **out)
 {
     return parse_type_at(parser, out, 0);
 }
+
+void parser_skip_enclosed(Parser *parser)
+{
+    size_t depth = 0;
+    do {
+        depth += parser_at(parser, "(");
+        depth -= parser_at(parser, ")");
+        parser_advance(parser);
+    } while (depth && parser->token.kind != TOKEN_END);
+}

@@ -28,6 +28,8 @@ void parser_advance(Parser *parser);
 Token parser_peek(const Parser *parser, size_t ahead);
 /* Goes on at the first token at or after `offset`, where nothing has been taken yet. */
 void parser_skip_to(Parser *parser, size_t offset);
+/* Moves past the "(" that is next and all up to its ")". */
+void parser_skip_enclosed(Parser *parser);
 /* Where the next token starts. */
 size_t parser_offset(const Parser *parser);
 /* The source from `offset` to the end of the last token taken. */

@@ -31,7 +31,18 @@ static Status refuse(const char *form, const char *remedy, Error *error)
                       "a correlated subquery %s is not supported; %s", form, remedy);
 }
 
-/* A name is the subquery's own if it can be. */
+/* A bare name such as current_date. */
+static bool is_constant_name(const Expr *name, const Planner *planner)
+{
+    Arena scratch = arena_on(planner->arena->budget);
+    Error ignored;
+    Vector value;
+    bool is_constant = expr_constant(&value, name, NULL, &scratch, &ignored) != STATUS_INVALID;
+    arena_release(&scratch);
+    return is_constant;
+}
+
+/* A name is the subquery's own if it can be. So is one that means nothing, which the subquery then reports. */
 static unsigned uses_of(const Decorrelation *self, const Expr *expr)
 {
     size_t column;
@@ -40,6 +51,8 @@ static unsigned uses_of(const Decorrelation *self, const Expr *expr)
         return USES_INNER;
     if (expr->kind == EXPR_COLUMN && scope_find_column(&column, self->outer, &expr->path))
         return USES_OUTER;
+    if (expr->kind == EXPR_COLUMN && !is_constant_name(expr, self->planner))
+        return USES_INNER;
     for (size_t i = 0; i < expr->arg_count; i++)
         uses |= uses_of(self, expr->args[i]);
     return uses;
@@ -114,6 +127,9 @@ static Status export_aggregates(const Expr **expr, Decorrelation *self, Error *e
     }
     if ((*expr)->kind == EXPR_SUBQUERY)
         return refuse("with another subquery beside its aggregates", "move that one to the outer query", error);
+    const BoundExpr *unused;
+    if ((*expr)->kind == EXPR_COLUMN && uses_of(self, *expr) == USES_INNER)
+        TRY(expr_bind(&unused, *expr, &self->from.scope, arena, error));
     if (!(*expr)->arg_count && uses_of(self, *expr) == USES_INNER)
         return FAIL_CLASS(error, STATUS_INVALID, "MISSING_AGGREGATION",
                           "the subquery has a column that is neither grouped nor aggregated; wrap it in any_value()");

@@ -35,6 +35,7 @@ typedef struct {
     BoundList filters[2]; /* to apply to each side */
     BoundList hints[2];   /* that only skip */
     bool *has[2];
+    bool needs_guards; /* a filter or a key can fail, so the filters before it have to be applied here */
     RowJoin *rows;
 } JoinBuilder;
 
@@ -90,7 +91,9 @@ static Status use_filter(JoinBuilder *self, const BoundExpr *filter, Error *erro
     if (sides == READS_BOTH || join_gives_unmatched(kind, !side))
         return STATUS_OK;
     /* The other kinds stand for subqueries, which may be written first in order to guard the filter. */
-    BoundList *list = kind <= JOIN_FULL || !bound_can_fail(filter) ? &self->filters[side] : &self->hints[side];
+    bool must_wait = kind > JOIN_FULL && bound_can_fail(filter);
+    bool is_left_to_side = self->join->sides[side]->applies_filters && !self->needs_guards;
+    BoundList *list = must_wait || is_left_to_side ? &self->hints[side] : &self->filters[side];
     PUSH(*list, arena, error, filter);
     return STATUS_OK;
 }
@@ -109,6 +112,11 @@ static Status place_filters(JoinBuilder *self, BoundList filters, Error *error)
             PUSH(self->filters[side], self->planner->arena, error, on->of_side[side].items[i]);
         on->of_side[side] = (BoundList){0};
     }
+    for (size_t i = 0; i < filters.count; i++)
+        self->needs_guards |= bound_can_fail(filters.items[i]);
+    for (size_t i = 0; i < on->keys.count; i++)
+        self->needs_guards |=
+            bound_can_fail(on->keys.items[i].sides[LEFT_SIDE]) || bound_can_fail(on->keys.items[i].sides[RIGHT_SIDE]);
     for (size_t i = 0; i < filters.count; i++)
         TRY(use_filter(self, filters.items[i], error));
     return STATUS_OK;
@@ -328,10 +336,11 @@ Status plan_join(const Plan **plan, const Plan *right, JoinKind kind, const Expr
     const Plan *left = *plan;
     JoinPlan *join;
     ALLOC(join, 1, planner->arena, error);
-    *join = (JoinPlan){
-        .plan = {.build = build_join, .size_bytes = left->size_bytes + (kind <= JOIN_FULL ? right->size_bytes : 0)},
-        .kind = kind,
-        .sides = {left, right}};
+    *join = (JoinPlan){.plan = {.build = build_join,
+                                .applies_filters = true,
+                                .size_bytes = left->size_bytes + (kind <= JOIN_FULL ? right->size_bytes : 0)},
+                       .kind = kind,
+                       .sides = {left, right}};
     *plan = &join->plan;
     TRY(find_schemas(join, planner->arena, error));
     if (!on)

@@ -17,7 +17,8 @@ typedef struct Plan Plan;
 struct Plan {
     const Type *schema;
     Status (*build)(Source **out, const Plan *plan, Demand demand, Planner *planner, Error *error);
-    uint64_t size_bytes; /* a rough guess at its rows, by which a join picks the side to read first; 0 for none */
+    uint64_t size_bytes;  /* a rough guess at its rows, by which a join picks the side to read first; 0 for none */
+    bool applies_filters; /* it is a join, which drops the rows that fail a demand's filters early, as far as it can */
 };
 
 /* The columns that a step computes. */

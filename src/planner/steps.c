@@ -205,6 +205,7 @@ static Status build_compute(Source **out, const Plan *plan, Demand demand, Plann
 Status plan_project(const Plan **plan, const Projection *projection, Planner *planner, Error *error)
 {
     Step step = {.plan.build = build_compute, .input = *plan, .projection = *projection, .terms = {0}};
+    step.plan.applies_filters = (*plan)->applies_filters;
     TRY(type_struct(&step.plan.schema, projection->fields.items, projection->fields.count, planner->arena, error));
     return step_new(plan, step, planner, error);
 }

@@ -17,17 +17,6 @@ static Status parse_table_function(Parser *parser, Relation *relation)
     return parser_expect(parser, ")");
 }
 
-/* Moves past the "(" that is next and all up to its ")". */
-static void skip_enclosed(Parser *parser)
-{
-    size_t depth = 0;
-    do {
-        depth += parser_at(parser, "(");
-        depth -= parser_at(parser, ")");
-        parser_advance(parser);
-    } while (depth && parser->token.kind != TOKEN_END);
-}
-
 /* Whether the "(" that is next encloses a query, and not tables. Either may start with a query in parentheses, and then
  * what follows that tells.
  */
@@ -40,7 +29,7 @@ static bool encloses_query(const Parser *parser)
         return parser_at_enclosed_report(parser);
     for (parser_advance(&ahead); parser_at(&ahead, "("); parser_advance(&ahead)) {
         Parser after = ahead;
-        skip_enclosed(&after);
+        parser_skip_enclosed(&after);
         if (!parser_at(&after, ")"))
             return parser_at_any(&after, query_words);
     }
@@ -157,11 +146,11 @@ static Status add_join(Parser *parser, const Relation **left, JoinClause join)
     return STATUS_OK;
 }
 
+/* Those that follow *out. */
 static Status parse_joins(Parser *parser, const Relation **out)
 {
     static const char *const join_words[] = {"INNER",   "CROSS", "LEFT", "RIGHT", "FULL",
                                              "NATURAL", "SEMI",  "ANTI", NULL};
-    TRY(parse_relation(parser, out));
     for (JoinClause join; accept_join(parser, &join);) {
         TRY(parse_relation(parser, &join.right));
         if (join.is_natural && (parser_at(parser, "ON") || parser_at(parser, "USING")))
@@ -202,9 +191,10 @@ static Status parse_lateral(Parser *parser, const Relation **left, bool is_view)
     return add_join(parser, left, join);
 }
 
-/* A comma binds less tightly than JOIN. */
+/* As in Spark, and unlike in the standard, `a, b JOIN c` joins c with both a and b. */
 Status parse_from(Parser *parser, const Relation **out)
 {
+    TRY(parse_relation(parser, out));
     TRY(parse_joins(parser, out));
     while (parser_accept(parser, ",")) {
         JoinClause join = {.kind = JOIN_INNER};
@@ -214,8 +204,9 @@ Status parse_from(Parser *parser, const Relation **out)
             TRY(parse_lateral(parser, out, false));
             continue;
         }
-        TRY(parse_joins(parser, &join.right));
+        TRY(parse_relation(parser, &join.right));
         TRY(add_join(parser, out, join));
+        TRY(parse_joins(parser, out));
     }
     while (parser_accept(parser, "LATERAL VIEW"))
         TRY(parse_lateral(parser, out, true));

@@ -111,14 +111,17 @@ def test_write_serializable_orders_a_blind_append_after_the_statement(shoal, tab
     ("statement", "expected"),
     [
         ("INSERT INTO t SELECT * FROM HELD s ANTI JOIN t USING (id)", [(8, 5)]),
-        ("UPDATE t SET v = v + 1 WHERE EXISTS (SELECT 1 FROM HELD s WHERE s.id = t.id)", [(8, 6)]),
-        ("UPDATE t SET v = (SELECT count(*) FROM t u WHERE u.p = t.p) WHERE id IN (SELECT p FROM HELD)", [(0, 4), (8, 5)]),
-        (merge("(SELECT 1L AS id, 1 AS p, t.v FROM t JOIN HELD USING (id))", 1), [(1, 5), (8, 5)]),
+        ("UPDATE t SET v = v + 1 WHERE EXISTS (SELECT 1 FROM HELD s WHERE s.id = t.id)", [(2, 1), (8, 6)]),
+        (
+            "UPDATE t SET v = (SELECT count(*) FROM t u WHERE u.p = t.p) WHERE id IN (SELECT p FROM HELD)",
+            [(0, 4), (8, 5)],
+        ),
+        (merge("(SELECT 1L AS id, 1 AS p, sum(t.v) + 1 AS v FROM t JOIN HELD USING (id))", 1), [(1, 6), (8, 5)]),
     ],
     ids=["insert", "update", "own rows", "merge"],
 )
 def test_a_statement_that_joins_its_target_sees_rows_that_came_meanwhile(shoal, table, statement, expected):
-    with held_up(shoal, statement, {"id": [8], "p": [0], "v": [1]}) as runs:
+    with held_up(shoal, statement, {"id": [2, 8], "p": [0, 0], "v": [1, 1]}) as runs:
         shoal.sql("INSERT INTO t VALUES (8, 0, 5)")
     assert "running it again" in runs[0].notices[0]
     assert changed(table) == expected

@@ -1,5 +1,6 @@
 """Joins and correlated subqueries: their names, what they read, their limits, and what is refused."""
 
+import contextlib
 import resource
 
 import numpy as np
@@ -31,7 +32,7 @@ def lines(shoal, statements, **options):
         ("/*+ BROADCAST(u) */ u.*, t.* FROM t, u WHERE t.k = u.k", ["k,y,x,k", "2,y,q,2"]),
         ("* EXCEPT (k) FROM t JOIN u ON t.k = u.k", ["x,y", "q,y"]),
         ("j.k, c.y FROM (t JOIN u USING (k)) j JOIN u c USING (k)", ["k,y", "2,y"]),
-        ("count(*) AS n FROM t a, t b RIGHT JOIN u ON b.k = u.k", ["n", "6"]),
+        ("count(*) AS n FROM t a, t b RIGHT JOIN u ON b.k = u.k", ["n", "4"]),
         ("* FROM ((SELECT 1 AS a) p JOIN (SELECT '01' AS b) q ON a = b)", ["a,b", "1,01"]),
         ("x, count(*) AS n FROM t JOIN u ON t.k < u.k GROUP BY t.x ORDER BY x", ["x,n", "p,2", "q,1"]),
         (
@@ -41,6 +42,8 @@ def lines(shoal, statements, **options):
         ("x FROM t WHERE (k, 'y') NOT IN (SELECT k, y FROM u WHERE length(y) = length(x))", ["x", "p"]),
         ("(SELECT count(*) FROM VALUES ('2'), ('02') v(s) WHERE s = k) AS n FROM t", ["n", "0", "0", "2"]),
         ("(SELECT size(collect_list(y)) + t.k FROM u WHERE u.k = t.k) AS n FROM t WHERE k > 0", ["n", "1", "3"]),
+        ("x FROM t WHERE k IN ((SELECT k FROM u) EXCEPT (SELECT 3)) AND k IN ((SELECT 1), (SELECT 2))", ["x", "q"]),
+        ("x FROM t WHERE 0 < (SELECT count(*) FROM u WHERE u.k = t.k + sign(year(current_date)))", ["x", "p", "q"]),
         ("x FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.k = t.k LIMIT 1) AND 4 / (k - 1) > 0", ["x", "q"]),
     ],
 )
@@ -64,7 +67,7 @@ def test_a_query_gives_sparks_columns_and_rows(shoal, query, expected):
         ("SELECT (SELECT max(y) FROM u WHERE u.k > t.k) FROM t", "anything but equalities"),
         ("SELECT (SELECT max(y) || k FROM u WHERE u.k = t.k) FROM t", "MISSING_AGGREGATION"),
         ("DELETE FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.k = t.k UNION SELECT 1)", "correlated"),
-        ("DELETE FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.yy = t.x)", "did you mean `y`"),
+        ("DELETE FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.yy = t.x)", "no column `yy`"),
         ("DELETE FROM t WHERE k = ANY (SELECT k FROM u)", "IN or EXISTS"),
         ("SELECT 1 FROM " + ", ".join(["range(1)"] * 101), "at most 100 tables"),
         (f"WITH w AS (SELECT 1 FROM {', '.join(['range(1)'] * 100)}) SELECT 1 FROM w, w, w, w, w, w", "over 500 joins"),
@@ -175,7 +178,7 @@ def test_a_correlated_update_records_its_changes(shoal):
 
 @pytest.mark.in_process
 def test_a_stream_can_be_joined_with_itself_after_explain(tmp_path):
-    with Session(tmp_path) as session:
+    with contextlib.closing(Session(tmp_path)) as session:
         session.bind("given", pa.table({"id": range(1000)}).to_reader(100))
         query = "SELECT count(*) AS n FROM given a LEFT JOIN given b ON a.id = b.id + 1 WHERE b.id IS NOT NULL"
         session.execute(f"EXPLAIN {query}")

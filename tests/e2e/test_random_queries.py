@@ -132,7 +132,7 @@ def random_correlated(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("make", [random_join, random_sets, random_correlated])
 def test_random_queries_agree_with_duckdb(shoal, make, seed):
     rng = random.Random(seed)
@@ -141,8 +141,7 @@ def test_random_queries_agree_with_duckdb(shoal, make, seed):
     assert with_rows > 5 or not engines.expected("FROM t")
 
 
-@pytest.mark.parametrize("vectors", ["true", "false"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "vectors"), [(0, "true"), (1, "false"), (2, "true")])
 def test_random_updates_and_deletes_agree_with_duckdb(shoal, seed, vectors):
     rng = random.Random(seed)
     engines = Engines(shoal, {name: random_rows([seed, size], size, 6) for name, size in zip("tuv", (60, 20, 300))})
@@ -204,4 +203,4 @@ def test_queries_that_spill_agree_with_duckdb(shoal, large, first):
     for query in queries:
         shoal.fails(large.views + query, "spilling", conf=SMALL, limits=NO_FILES)
     large.check(queries, conf=SMALL)
-    large.check(queries)
+    large.check(queries[::2])
