@@ -80,12 +80,12 @@ def _target_bytes(bench: Bench, workload: Workload) -> int:
     return output.shape(folder).size_bytes
 
 
-def _commits(folder: Path) -> Iterator[list[dict[str, Any]]]:
+def commits(folder: Path) -> Iterator[list[dict[str, Any]]]:
     for commit in sorted((folder / "_delta_log").glob("[0-9]*.json")):
         yield [json.loads(line) for line in commit.read_text("utf-8").splitlines()]
 
 
-def _layout(stats: list[dict[str, Any]]) -> Layout:
+def logged_layout(stats: list[dict[str, Any]]) -> Layout:
     lows, highs = (np.array([[file[end][key] for file in stats] for key in KEYS]) for end in ("minValues", "maxValues"))
     return Layout(np.array([file["numRecords"] for file in stats]), lows, highs)
 
@@ -93,7 +93,7 @@ def _layout(stats: list[dict[str, Any]]) -> Layout:
 def _read_history(folder: Path, workload: Workload, seconds: float) -> History:
     live: dict[str, dict[str, Any]] = {}
     appended_bytes, written_bytes, shares, turn = 0, 0, [], 0
-    for commit in _commits(folder):
+    for commit in commits(folder):
         adds = [action["add"] for action in commit if "add" in action]
         removed = {action["remove"]["path"] for action in commit if "remove" in action}
         live = {path: stats for path, stats in live.items() if path not in removed}
@@ -103,7 +103,7 @@ def _read_history(folder: Path, workload: Workload, seconds: float) -> History:
             continue
         written_bytes += sum(add["size"] for add in adds)
         if turn >= ROUNDS // 2:
-            shares.append(_layout(list(live.values())).shares_read(workload.lookups[turn])[0])
+            shares.append(logged_layout(list(live.values())).shares_read(workload.lookups[turn])[0])
         turn += 1
     return History(seconds, written_bytes / appended_bytes, shares)
 
