@@ -129,6 +129,8 @@ static Reason clustering_reason(const LayoutFile *file, bool is_open, const Layo
         return REASON_REQUESTED;
     if (!is_open)
         return REASON_NONE;
+    if (file->is_crowding && rules->auto_recluster && rules->incremental && !rules->full)
+        return REASON_OVERLAPPING;
     if (file_is_small(file, rules))
         return REASON_SMALL;
     return rules->full || !rules->incremental ? REASON_REQUESTED : REASON_NONE;
@@ -163,7 +165,7 @@ static Status choose_level(LayoutPlanner *planner, FileNumbers *selected, const 
     bool has_new_data = false;
     for (size_t i = 0; i < planner->files->count; i++) {
         Reason reason = planner->plan->reasons[i];
-        has_new_data |= reason == REASON_UNCLUSTERED || reason == REASON_DELETED_ROWS;
+        has_new_data |= reason == REASON_UNCLUSTERED || reason == REASON_DELETED_ROWS || reason == REASON_OVERLAPPING;
         if (is_in_open_cube(cubes, i) && reason == REASON_NONE)
             PUSH(unselected, planner->arena, error, i);
     }

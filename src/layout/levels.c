@@ -12,7 +12,8 @@
  * 3. Otherwise the incoming data is merged with the highest level that the limit allows, and with any above that.
  * 4. A lower level joins the merge, with all those above it, once clustering has written as many bytes since that level
  *    was made as it would take to rewrite it. So the cost of rewriting a level never exceeds the work done since.
- * 5. The output gets the lowest level that was merged. A level that has a held file is not merged, nor is any below it.
+ * 5. However few layers there are, a level is also merged when updates have worn it down (lowest_worn_level).
+ * 6. The output gets the lowest level that was merged. A level that has a held file is not merged, nor is any below it.
  *
  * Step 4 measures time by the partition's clock, which is the number of bytes that clustering has ever written to
  * it. Each file records the clock at the end of the run that wrote it.
@@ -27,8 +28,11 @@
  */
 enum { MAX_PROBES = 256 };
 
+/* See lowest_worn_level. */
+enum { BYTES_ABOVE_PER_DELETED = 4, LEVEL_BYTES_PER_PURGED = 8 };
+
 typedef struct {
-    int64_t level, clock_bytes, size_bytes;
+    int64_t level, clock_bytes, size_bytes, deleted_bytes;
     bool is_held;
 } Level;
 
@@ -160,6 +164,7 @@ static Status list_levels(LevelList *out, const LayoutFile *files, FileNumbers *
         Level *level = &out->items[out->count - 1];
         level->clock_bytes = MAX(level->clock_bytes, file->clock_bytes);
         level->size_bytes += file_live_bytes(file);
+        level->deleted_bytes += file->size_bytes - file_live_bytes(file);
         level->is_held |= file->is_held;
     }
     return STATUS_OK;
@@ -175,6 +180,36 @@ static size_t lowest_to_merge(const LevelList *levels, size_t top, int64_t clock
         lowest--;
     while (lowest < top && clock_bytes - levels->items[lowest].clock_bytes < levels->items[lowest].size_bytes)
         lowest++;
+    return lowest;
+}
+
+/* Step 5, with a result like that of lowest_to_merge.
+ *
+ * With deletion vectors, an update takes a row out of its level and puts it on top. Little is written, so the clock
+ * hardly moves. But a lookup on one of two keys reads about the square root of a layer's files, so a layer of 5% of the
+ * table already costs it 22% more. A level is therefore worn when:
+ *
+ * - the data above it has passed the deleted-rows ratio of its size, and the rows that it lost account for a good part
+ *   of that data. Appends alone never wear a level.
+ * - or files are being purged, and it is an upper level that is not much larger than they are. Purging a few files at a
+ *   time would spread the rows of one busy range over many thin layers.
+ */
+static size_t lowest_worn_level(const LevelList *levels, const LayoutPlanner *planner, const FileNumbers *incoming)
+{
+    int64_t above_bytes = 0, purged_bytes = 0;
+    for (size_t i = 0; i < incoming->count; i++) {
+        int64_t live_bytes = file_live_bytes(&planner->files->items[incoming->items[i]]);
+        above_bytes += live_bytes;
+        purged_bytes += planner->plan->reasons[incoming->items[i]] == REASON_DELETED_ROWS ? live_bytes : 0;
+    }
+    size_t lowest = levels->count;
+    for (size_t i = levels->count; i-- && !levels->items[i].is_held; above_bytes += levels->items[i].size_bytes) {
+        const Level *level = &levels->items[i];
+        bool is_displaced = level->deleted_bytes > above_bytes / BYTES_ABOVE_PER_DELETED &&
+                            (double)above_bytes > planner->rules->max_deleted_ratio * (double)level->size_bytes;
+        if (is_displaced || (i && purged_bytes > level->size_bytes / LEVEL_BYTES_PER_PURGED))
+            lowest = i;
+    }
     return lowest;
 }
 
@@ -194,6 +229,9 @@ Status plan_levels(LayoutPlanner *planner, const FileNumbers *incoming, const Fi
 
     size_t top = (size_t)planner->rules->min_offending_files - 2;
     size_t lowest = may_merge ? lowest_to_merge(&levels, top, planner->cubes.clock_bytes) : levels.count;
+    if (may_merge)
+        lowest = MIN(lowest, lowest_worn_level(&levels, planner, incoming));
+    planner->cubes.is_crowding = planner->rules->only_places && levels.count > top;
     if (lowest < levels.count) {
         planner->cubes.level = levels.items[lowest].level;
         for (size_t i = 0; i < overlapped.count; i++)

@@ -68,3 +68,16 @@ Status ranks_write(Transaction *transaction, const ColumnPathList *ranked, Error
                            had_theirs ? PROPERTY_DATABRICKS_RANKED : PROPERTY_CLUSTERING_RANKED, listed, arena, error));
     return transaction_set_metadata(transaction, &metadata, NULL, error);
 }
+
+Status ranks_order_keys(ColumnPathList *out, const ColumnPathList *keys, const ColumnPathList *ranked, Arena *arena, Error *error)
+{
+    ColumnPathList others;
+    TRY(keys_in_schema_order(&others, keys, arena, error));
+    *out = (ColumnPathList){0};
+    for (size_t i = 0; i < ranked->count; i++)
+        PUSH(*out, arena, error, ranked->items[i]);
+    for (size_t i = 0; i < others.count; i++)
+        if (!keys_hold(ranked, &others.items[i]))
+            PUSH(*out, arena, error, others.items[i]);
+    return STATUS_OK;
+}

@@ -10,13 +10,17 @@
  * While the source is read, the write reserves only a share of the memory, since the source may be a sort or a join
  * that has yet to ask for its own. While a pass's files are written, it reserves whatever the source has left free.
  *
+ * With clustering keys, a large bucket is laid out as OPTIMIZE would (cluster.h), straight from its fragments. Each pass
+ * then makes a layer of files of its own, so passes are as long as OPTIMIZE's bins.
+ *
  * A streaming source for a table without partitions skips all this, and goes to streaming.h. Files for Direct Lake
- * can't, because their row groups have to be large and even.
+ * can't, because their row groups have to be large and even, nor can rows that may have to be clustered.
  */
 #include "writer/data_writer.h"
 
 #include "store/path.h"
 #include "writer/assembler.h"
+#include "writer/cluster.h"
 #include "writer/inherit.h"
 #include "writer/partitions.h"
 #include "writer/streaming.h"
@@ -58,6 +62,7 @@ static bool pass_is_full(Writing *writing)
     uint64_t decoded_bytes = buckets_size_bytes(writing->buckets);
     uint64_t bucket_count = writing->optimize_write ? partitions_count(writing->partitions) : 1;
     return decoded_bytes > writing->bucket_memory_bytes &&
+           decoded_bytes / MAX(bucket_count, 1) > (uint64_t)writing->job.options->clustering.bin_bytes &&
            decoded_bytes / MAX(bucket_count, 1) / PASS_TARGETS > (uint64_t)writing->job.target_bytes;
 }
 
@@ -161,6 +166,36 @@ static PartitionRows rows_of_partition(const Writing *writing, const Partition *
     return rows;
 }
 
+static Status is_worth_clustering(bool *out, FileJob job, const RowRanges *ranges, Error *error)
+{
+    const WriteClustering *clustering = &job.options->clustering;
+    int64_t decoded_bytes = ranges_decoded_bytes(ranges, ranges_all(ranges));
+    double size_ratio = 0;
+    job.target_bytes = MAX(clustering->target.small_bytes, 1);
+    if (clustering->keys.count && decoded_bytes >= job.target_bytes)
+        TRY(estimate_size_ratio(&size_ratio, &job, ranges, error));
+    *out = (double)decoded_bytes * size_ratio >= (double)job.target_bytes;
+    return STATUS_OK;
+}
+
+static Status write_clustered(WrittenFiles *written, FileJob job, const RowRanges *ranges, Arena *results, Arena *scratch, Error *error)
+{
+    const WriteClustering *clustering = &job.options->clustering;
+    RewriteTask task = {.keys = clustering->keys.items,
+                        .key_count = clustering->keys.count,
+                        .ranked_count = clustering->ranked_count,
+                        .curve = clustering->keys.count > 1 ? CURVE_HILBERT : CURVE_Z,
+                        .fixed_curve = clustering->fixed_curve};
+    const Inputs *inputs = NULL;
+    size_t first = written->files.count;
+    file_job_aim(&job, clustering->target.target_bytes);
+    TRY(inputs_of_gathered(&inputs, &job, ranges, scratch, error));
+    TRY(cluster_write(written, &job, inputs, &task, 0, results, error));
+    for (size_t i = first; i < written->files.count; i++)
+        TRY(string_map_set(&written->files.items[i].tags, TAG_PAGES, "true", results, error));
+    return STATUS_OK;
+}
+
 static Status write_fragments(const PartitionWrites *writes, const PartitionRows *rows, Arena *results, Arena *scratch,
                               Error *error)
 {
@@ -171,8 +206,13 @@ static Status write_fragments(const PartitionWrites *writes, const PartitionRows
     const RowRanges *ranges = NULL;
     RowGroupPlan groups;
     TRY(ranges_of_fragments(&ranges, writing->buckets, rows->first, rows->kept, scratch, error));
+    WrittenFiles *written = &writing->written.items[rows->partition->number];
+    bool is_large = false;
+    TRY(is_worth_clustering(&is_large, job, ranges, error));
+    if (is_large)
+        return write_clustered(written, job, ranges, results, scratch, error);
     TRY(group_plan_make(&groups, &job, ranges, NULL, scratch, error));
-    return assemble_files(&writing->written.items[rows->partition->number], &job, ranges, groups, 0, results, error);
+    return assemble_files(written, &job, ranges, groups, 0, results, error);
 }
 
 static Status write_partition(void *context, size_t item, size_t lane, Error *error)
@@ -273,7 +313,7 @@ static Status write_all(WrittenFiles *out, Writing *writing, const FileOptions *
     TRY(file_job_init(job, options, scratch, error));
     TRY(reservation_new(&writing->reservation, scratch, error));
     TRY(inherit_from_origins(job, scratch, error));
-    if (writing->source->is_streaming && !options->snapshot->schema.partition_count &&
+    if (writing->source->is_streaming && !options->snapshot->schema.partition_count && !options->clustering.keys.count &&
         !parquet_is_for_direct_lake(&options->parquet)) {
         Source *rows = NULL;
         job->memory_bytes = writer_reserve(writing->reservation, &options->snapshot->table);
@@ -305,7 +345,7 @@ Status data_write(WrittenFiles *out, Source *rows, const FileOptions *options, b
                   Error *error)
 {
     *out = (WrittenFiles){0};
-    Writing writing = {.source = rows, .optimize_write = optimize_write};
+    Writing writing = {.source = rows, .optimize_write = optimize_write || options->clustering.keys.count};
     Arena scratch = arena_on(arena->budget);
     Status status = write_all(out, &writing, options, arena, &scratch, error);
     for (size_t i = 0; status && i < writing.written.count; i++)

@@ -9,9 +9,11 @@
 
 #include "column/source.h"
 #include "delta/snapshot.h"
+#include "layout/sizing.h"
 #include "parquet/write/writer.h"
 
 #define TAG_VORDER "SHOAL_VORDER"
+#define TAG_PAGES "SHOAL_PAGES"
 #define CHANGE_TYPE_COLUMN "_change_type"
 
 /* What rows hold after the table's columns. */
@@ -24,6 +26,15 @@ typedef enum {
 /* The table's own files that the first splits of some rows come from, one a split. */
 typedef LIST_OF(const AddFile *) RowOrigins;
 
+/* How data_write clusters the rows of a partition that gets enough of them. Such files get TAG_PAGES. */
+typedef struct {
+    ColumnPathList keys; /* none for no clustering. The ranked ones come first, and none is a partition column */
+    size_t ranked_count;
+    bool fixed_curve;
+    SizeTarget target; /* of the clustered files. Rows that would only make a small one are not clustered */
+    int64_t bin_bytes; /* the most decoded bytes that are laid out together, about */
+} WriteClustering;
+
 typedef struct {
     /* The table as it will be once the files are committed: its path, runtime, schema and properties. */
     const Snapshot *snapshot;
@@ -33,6 +44,7 @@ typedef struct {
     size_t memory_bytes; /* what the caller of a rewrite has reserved for it; data_write reserves its own */
     ExtraColumns extra;  /* a rewrite sets this by itself */
     RowOrigins origins;  /* their spelling of partition values, bloom filters and footer keys are kept */
+    WriteClustering clustering;
 } FileOptions;
 
 typedef struct {
@@ -43,7 +55,7 @@ typedef struct {
 
 /* `rows` has the shape of the table's logical schema and options->extra, and is read once, splits in parallel, coded
  * columns allowed. With `optimize_write`, each partition gets as few files as the target allows; otherwise no two
- * splits share a file. Either way rows spill when memory is short, and at most two files a thread are open.
+ * splits share a file, unless the options have clustering keys. Either way rows spill when memory is short, and at most two files a thread are open.
  */
 MUST_CHECK Status data_write(WrittenFiles *out, Source *rows, const FileOptions *options, bool optimize_write,
                              Arena *arena, Error *error);

@@ -230,6 +230,27 @@ Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *sourc
                           arena, error);
 }
 
+static Status load_gathered(const RowRanges *ranges, size_t piece, RowRange rows, VectorList *batches, Arena *arena, Error *error)
+{
+    const RowRanges *gathered = ((const Inputs *)ranges)->gathered;
+    return gathered->load(gathered, piece, rows, batches, arena, error);
+}
+
+Status inputs_of_gathered(const Inputs **out, const FileJob *job, const RowRanges *rows, Arena *arena, Error *error)
+{
+    Inputs *inputs = NULL;
+    ALLOC(inputs, 1, arena, error);
+    *inputs = (Inputs){.ranges = *rows,
+                       .gathered = rows,
+                       .snapshot = job->options->snapshot,
+                       .whole_rows = {.columns = job->columns,
+                                      .column_count = job->column_count,
+                                      .with_row_ids = job->options->extra == EXTRA_ROW_IDS}};
+    inputs->ranges.load = load_gathered;
+    *out = inputs;
+    return STATUS_OK;
+}
+
 typedef struct {
     Source source;
     const Inputs *inputs;
@@ -237,9 +258,41 @@ typedef struct {
     LookAhead *ahead;
 } InputSource;
 
+static Status pick_columns(Vector *batch, const InputSource *self, Arena *arena, Error *error)
+{
+    const ScanSpec *whole = &self->inputs->whole_rows;
+    const Vector *all = batch->children;
+    batch->type = self->source.schema;
+    if (self->spec.columns == whole->columns)
+        return STATUS_OK;
+    ASSERT(batch->type->field_count == self->spec.column_count);
+    ALLOC_RAW(batch->children, self->spec.column_count, arena, error);
+    for (size_t i = 0; i < self->spec.column_count; i++) {
+        size_t place = 0;
+        while (whole->columns[place] != self->spec.columns[i])
+            place++;
+        batch->children[i] = all[place];
+    }
+    return STATUS_OK;
+}
+
+static Status open_gathered(const InputSource *self, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
+{
+    const RowRanges *rows = self->inputs->gathered;
+    VectorList batches = {0};
+    Source *loaded = NULL;
+    TRY(rows->load(rows, split, (RowRange){0, rows->starts[split + 1].row - rows->starts[split].row}, &batches, arena, error));
+    for (size_t i = 0; i < batches.count; i++)
+        TRY(pick_columns(&batches.items[i], self, arena, error));
+    TRY(source_of_batches(&loaded, self->source.schema, batches.items, batches.count, arena, error));
+    return loaded->open(loaded, 0, allow_coded, out, arena, error);
+}
+
 static Status open_split(Source *source, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
 {
     const InputSource *self = (InputSource *)source;
+    if (self->inputs->gathered)
+        return open_gathered(self, split, allow_coded, out, arena, error);
     DataFileRange range = {.row_count = self->inputs->pieces[split].row_count, .allow_coded = allow_coded};
     look_ahead_from(self->ahead, split);
     return open_piece(out, self->inputs, split, self->spec, range, arena, error);
@@ -253,6 +306,7 @@ Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *a
                             .inputs = inputs,
                             .spec = spec,
                             .ahead = NULL};
+    if (!inputs->gathered)
     TRY(look_ahead_new(&source->ahead, inputs->snapshot, &source->spec, inputs->ranges.piece_count, piece_at,
                        inputs->pieces, arena, error));
     *out = &source->source;

@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     RowRanges ranges;
+    const RowRanges *gathered; /* set if the rows are not files' (inputs_of_gathered); most of the rest is then unset */
     const Snapshot *snapshot;
     const InputPiece *pieces;
     ScanSpec whole_rows; /* what the job's files hold */
@@ -31,6 +32,8 @@ typedef struct {
 /* `files` are of `source`, which has the same columns as the job's table, but may differ in its partitioning. */
 MUST_CHECK Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *source, AddFileList files,
                               Arena *arena, Error *error);
+/* Rows of the job's schema that a write has gathered, as if they were a rewrite's. It borrows both arguments. */
+MUST_CHECK Status inputs_of_gathered(const Inputs **out, const FileJob *job, const RowRanges *rows, Arena *arena, Error *error);
 /* One split a piece. It borrows both arguments. */
 MUST_CHECK Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *arena, Error *error);
 

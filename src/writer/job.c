@@ -61,6 +61,11 @@ static Status choose_filters(FileJob *job, Arena *arena, Error *error)
     return STATUS_OK;
 }
 
+void file_job_aim(FileJob *job, int64_t target_bytes)
+{
+    job->target_bytes = MAX(target_bytes, 4 * job->footer_bytes);
+}
+
 Status file_job_init(FileJob *job, const FileOptions *options, Arena *arena, Error *error)
 {
     Runtime *runtime = options->snapshot->table.runtime;
@@ -69,7 +74,7 @@ Status file_job_init(FileJob *job, const FileOptions *options, Arena *arena, Err
     job->order = options->vorder ? &VORDER_ALONE : NULL;
     job->leaf_count = type_leaf_count(job->schema);
     job->footer_bytes = FOOTER_BYTES + (int64_t)job->leaf_count * FOOTER_BYTES_PER_LEAF;
-    job->target_bytes = MAX(options->target_bytes, 4 * job->footer_bytes);
+    file_job_aim(job, options->target_bytes);
     TRY(choose_filters(job, arena, error));
     return file_job_plan(job, (KeyValueList){0}, arena, error);
 }

@@ -32,6 +32,7 @@ size_t writer_reading_lanes(const Runtime *runtime, size_t memory_bytes);
 
 /* Without partition values, and with all of the options' memory. */
 MUST_CHECK Status file_job_init(FileJob *job, const FileOptions *options, Arena *arena, Error *error);
+void file_job_aim(FileJob *job, int64_t target_bytes);
 /* Makes the plan again, after a change to filtered_leaves. It borrows `footer_keys`. */
 MUST_CHECK Status file_job_plan(FileJob *job, KeyValueList footer_keys, Arena *arena, Error *error);
 /* Where the files have a column or field of the table, which is no partition column. */

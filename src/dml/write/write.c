@@ -4,6 +4,7 @@
 
 #include "delta/features.h"
 #include "optimize/auto_compact.h"
+#include "optimize/on_write.h"
 #include "table/exact_strings.h"
 #include "table/schema_change.h"
 #include "table/widening.h"
@@ -165,6 +166,9 @@ static Status write_files(WrittenFiles *out, TableWrite *write, Source *rows, Ex
     WritePolicy policy;
     TRY(choose_policy(&policy, write, extra, error));
     policy.files.origins = origins;
+    if (extra != EXTRA_CHANGE_TYPE)
+        TRY(on_write_clustering(&policy.files.clustering, &transaction->pending, write->context->settings, transaction->arena, error));
+    write->may_have_clustered |= policy.files.clustering.keys.count > 0;
     NewFiles *new = NULL;
     ALLOC(new, 1, transaction->arena, error);
     new->write = write;
@@ -272,6 +276,8 @@ Status table_write_commit(TableWrite *write, Error *error)
         TRY(policy_evaluate_adaptive_size(transaction, write->context->settings, kept_bytes + write->written.size_bytes,
                                           error));
     }
+    if (write->may_have_clustered)
+        TRY(on_write_tag_files(transaction, write->context->settings, error));
     CommitResult result;
     Status status = transaction_commit(transaction, &result, error);
     write->keeps_files = result.outcome != COMMIT_NOT_MADE;
