@@ -1,9 +1,9 @@
-/* A file's level depends on the files that it overlaps, so it is known only once the file has been written. The table is
- * then put together as it will be after the commit, and an OPTIMIZE of just the new files is planned for it. That plan is
- * never run: its tasks' inputs are tagged as if they were their outputs.
+/* A file's level depends on the files that it overlaps, so it is known only once the file has been written. The table
+ * is then put together as it will be after the commit, and an OPTIMIZE of just the new files is planned for it. That
+ * plan is never run: its tasks' inputs are tagged as if they were their outputs.
  *
- * A write never rewrites other files. Where OPTIMIZE would have merged levels, the new files go on top all the same, with
- * a tag that makes the next OPTIMIZE do that merge.
+ * A write never rewrites other files. Where OPTIMIZE would have merged levels, the new files go on top all the same,
+ * with a tag that makes the next OPTIMIZE do that merge.
  */
 #include "optimize/on_write.h"
 
@@ -30,7 +30,8 @@ static Status read_keys(Clustering *out, const Snapshot *table, Arena *arena, Er
     return status == STATUS_NO_MEMORY ? status : STATUS_OK;
 }
 
-Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings, Arena *arena, Error *error)
+Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings, Arena *arena,
+                           Error *error)
 {
     *out = (WriteClustering){0};
     Toggle session = settings->clustering.on_write;
@@ -71,50 +72,63 @@ static Status list_remaining(AddFileList *out, const Transaction *transaction, A
     return STATUS_OK;
 }
 
-/* `adds` are the transaction's, without the `arrived` ones. The tagged files are appended to them. */
-static Status place(AddFileList *adds, AddFileList arrived, const Transaction *transaction, const Settings *settings,
-                    Arena *scratch, Error *error)
+typedef LIST_OF(AddFile *) AddFilePointers;
+
+static int compare_files(const void *a, const void *b)
 {
-    Snapshot after = transaction->pending;
-    after.files = (AddFileList){0};
-    after.lacks_files = false;
-    TRY(list_remaining(&after.files, transaction, scratch, error));
-    for (size_t i = 0; i < adds->count + arrived.count; i++)
-        PUSH(after.files, scratch, error, i < adds->count ? adds->items[i] : arrived.items[i - adds->count]);
+    return strcmp((*(const AddFile *const *)a)->path, (*(const AddFile *const *)b)->path);
+}
+
+static Status tag_arrived(AddFilePointers arrived, const Snapshot *after, const Settings *settings, Arena *arena,
+                          Arena *scratch, Error *error)
+{
     OptimizePlan plan;
     AddFileList *outputs = NULL;
-    TRY(optimize_plan(&plan, &after, &(OptimizeRequest){.placed_count = arrived.count, .is_quiet = true}, settings, scratch, error));
+    TRY(optimize_plan(&plan, after, &(OptimizeRequest){.placed_count = arrived.count, .is_quiet = true}, settings,
+                      scratch, error));
     ALLOC(outputs, plan.tasks.count, scratch, error);
-    for (size_t task = 0; task < plan.tasks.count; task++)
+    for (size_t task = 0; task < plan.tasks.count; task++) {
+        OpenCube *cube = &plan.tasks.items[task].cubes.open;
+        if (cube->id) /* it is borrowed from a file of `after` */
+            NEED(cube->id = arena_strdup(arena, cube->id), arena, error);
         outputs[task] = plan.tasks.items[task].inputs;
-    /* The open cube's id is borrowed from a file of `after`, which is about to be freed. */
-    for (OptimizeTask *task = plan.tasks.items; task != plan.tasks.items + plan.tasks.count; task++)
-        if (task->cubes.open.id)
-            NEED(task->cubes.open.id = arena_strdup(transaction->arena, task->cubes.open.id), transaction->arena, error);
-    TRY(tags_mark_outputs(outputs, &plan, protocol_has(&after.protocol, "clustering"), transaction->arena, error));
-    for (size_t task = 0; task < plan.tasks.count; task++)
-        for (size_t i = 0; i < outputs[task].count; i++)
-            PUSH(*adds, transaction->arena, error, outputs[task].items[i]);
+    }
+    TRY(tags_mark_outputs(outputs, &plan, protocol_has(&after->protocol, "clustering"), arena, error));
+    qsort(arrived.items, arrived.count, sizeof *arrived.items, compare_files);
+    for (const AddFileList *files = outputs; files != outputs + plan.tasks.count; files++) {
+        for (const AddFile *tagged = files->items; tagged != files->items + files->count; tagged++) {
+            AddFile **own = bsearch(&tagged, arrived.items, arrived.count, sizeof *arrived.items, compare_files);
+            ASSUME(own);
+            **own = *tagged;
+        }
+    }
     return STATUS_OK;
+}
+
+static bool has_arrived(const AddFile *file)
+{
+    return string_map_get(&file->tags, TAG_PAGES) && !tags_layout_keys(file) && !file->deletion_vector;
 }
 
 static Status tag_files(Transaction *transaction, const Settings *settings, Arena *scratch, Error *error)
 {
-    const AddFileList *all = &transaction->actions.adds;
-    AddFileList adds = {0}, arrived = {0};
-    for (size_t i = 0; i < all->count; i++) {
-        if (string_map_get(&all->items[i].tags, TAG_PAGES) && !tags_layout_keys(&all->items[i]) && !all->items[i].deletion_vector)
-            PUSH(arrived, scratch, error, all->items[i]);
-        else
-            PUSH(adds, transaction->arena, error, all->items[i]);
-    }
+    const AddFileList *adds = &transaction->actions.adds;
+    AddFilePointers arrived = {0};
+    for (size_t i = 0; i < adds->count; i++)
+        if (has_arrived(&adds->items[i]))
+            PUSH(arrived, scratch, error, &adds->items[i]);
     if (!arrived.count)
         return STATUS_OK;
-    TRY(place(&adds, arrived, transaction, settings, scratch, error));
-    if (adds.count != all->count)
-        return FAIL(error, STATUS_INTERNAL, "%zu files were written but %zu placed, so nothing was committed; please report this", all->count, adds.count);
-    transaction->actions.adds = adds;
-    return STATUS_OK;
+    Snapshot after = transaction->pending;
+    after.files = (AddFileList){0};
+    after.lacks_files = false;
+    TRY(list_remaining(&after.files, transaction, scratch, error));
+    for (size_t i = 0; i < adds->count; i++)
+        if (!has_arrived(&adds->items[i]))
+            PUSH(after.files, scratch, error, adds->items[i]);
+    for (size_t i = 0; i < arrived.count; i++)
+        PUSH(after.files, scratch, error, *arrived.items[i]);
+    return tag_arrived(arrived, &after, settings, transaction->arena, scratch, error);
 }
 
 Status on_write_tag_files(Transaction *transaction, const Settings *settings, Error *error)

@@ -1,5 +1,5 @@
-/* Clustering on write. The writer lays out a large write's rows (writer/data_writer.h), and this gives the files the cube
- * and the level that an OPTIMIZE would have given them.
+/* Clustering on write. The writer lays out a large write's rows (writer/data_writer.h), and this gives the files the
+ * cube and the level that an OPTIMIZE would have given them.
  */
 #pragma once
 
@@ -8,8 +8,9 @@
 #include "writer/data_writer.h"
 
 /* It has no keys unless the session or the table asks for this, and OPTIMIZE could cluster the table. */
-MUST_CHECK Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings, Arena *arena, Error *error);
+MUST_CHECK Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings,
+                                      Arena *arena, Error *error);
 /* Tags the files that the transaction adds and that the writer clustered. Call it once all the files that it adds and
- * removes are known. It changes the order of the added files.
+ * removes are known.
  */
 MUST_CHECK Status on_write_tag_files(Transaction *transaction, const Settings *settings, Error *error);

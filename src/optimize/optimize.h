@@ -43,6 +43,7 @@ typedef struct {
     int64_t target_bytes;       /* the file size for this run, overriding all settings; 0 when not given */
     bool is_quiet;              /* give no notices */
     const AddFileList *written; /* if set, this is auto compaction of the partitions that these files are in */
+    size_t placed_count;        /* if set, only this many files at the snapshot's end are selected; see on_write.c */
 } OptimizeRequest;
 
 typedef struct {
@@ -51,11 +52,11 @@ typedef struct {
 
 /* Files that are rewritten together. */
 typedef struct {
-    AddFileList inputs; /* live in the plan's snapshot, and of one partition unless the plan unpartitions */
-    Reason *reasons; /* why each was chosen; NULL in a plan from JSON */
-    int64_t live_bytes; /* their size, less the share of their deleted rows */
-    int64_t partition;  /* tasks whose files will be in one partition have one number, and are next to each other */
-    CubePlan cubes;     /* for clustering; the same for all those tasks */
+    AddFileList inputs;  /* live in the plan's snapshot, and of one partition unless the plan unpartitions */
+    Reason *reasons;     /* why each was chosen; NULL in a plan from JSON */
+    int64_t live_bytes;  /* their size, less the share of their deleted rows */
+    int64_t partition;   /* tasks whose files will be in one partition have one number, and are next to each other */
+    CubePlan cubes;      /* for clustering; the same for all those tasks */
     bool continues_cube; /* an earlier batch has written to that open cube */
 } OptimizeTask;
 
@@ -91,7 +92,7 @@ typedef struct {
     bool sets_keys, portable;
     bool unpartitions; /* the tasks hold every file, and must all be committed together, straight after `snapshot` */
     int64_t adaptive_bytes; /* the adaptive file size to store in the table; 0 for no change */
-    int64_t batch_bytes; /* optimize_execute commits after about this much input; 0 to commit once */
+    int64_t batch_bytes;    /* optimize_execute commits after about this much input; 0 to commit once */
 
     SizeTarget target;
     ParquetWriteOptions parquet;
@@ -145,8 +146,8 @@ MUST_CHECK Status optimize_run_step(TaskOutcome *out, const OptimizePlan *plan, 
                                     Error *error);
 
 /* `outcomes` has one entry for each task, in the plan's order. Checks that each holds as many rows as the task's
- * inputs, and then commits the tasks that are not lost, unless the plan changes nothing. That tasks are lost, even all of
- * them, is no failure. It never deletes a data file, because another call may have committed the same outcomes.
+ * inputs, and then commits the tasks that are not lost, unless the plan changes nothing. That tasks are lost, even all
+ * of them, is no failure. It never deletes a data file, because another call may have committed the same outcomes.
  */
 MUST_CHECK Status optimize_commit(OptimizeCommit *out, const OptimizePlan *plan, const TaskOutcome *outcomes,
                                   Arena *arena, Error *error);
@@ -157,5 +158,5 @@ MUST_CHECK Status optimize_commit(OptimizeCommit *out, const OptimizePlan *plan,
 MUST_CHECK Status optimize_execute(OptimizeProgress *progress, const OptimizePlan *plan, Arena *arena, Error *error);
 
 /* OPTIMIZE's row: `path` and `metrics`. Without `progress` (a dry run), the new files are estimates. */
-MUST_CHECK Status optimize_result(Source **out, const OptimizePlan *plan, const OptimizeProgress *progress, Arena *arena,
-                                  Error *error);
+MUST_CHECK Status optimize_result(Source **out, const OptimizePlan *plan, const OptimizeProgress *progress,
+                                  Arena *arena, Error *error);

@@ -118,11 +118,12 @@ static LayoutRules layout_rules(const OptimizePlan *plan, const OptimizeRequest 
         .add_vorder = request->vorder,
         .purge = plan->purge,
         .automatic = plan->automatic,
+        .only_places = request->placed_count > 0,
         .auto_min_files = settings->auto_compact.min_num_files,
         .target = plan->target,
         .file_level_targets = plan->file_level_targets,
         .max_deleted_ratio = settings->optimize.max_deleted_rows_ratio,
-        .fast = settings->fast_optimize.enabled,
+        .fast = settings->fast_optimize.enabled && !request->placed_count,
         .fast_min_files = settings->fast_optimize.min_num_files,
         .fast_coefficient = settings->fast_optimize.parquet_coefficient,
         .incremental = settings->clustering.incremental,
@@ -275,6 +276,8 @@ static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, c
     TRY(tags_describe_files(&described, plan, &scope, scratch, error));
     if (plan->purge)
         TRY(purge_mark_outdated(described, plan->snapshot, &scope, scratch, error));
+    for (size_t i = 0; request->placed_count && i < scope.count - request->placed_count; i++)
+        described[i].is_held = true;
     TRY(bounds_reader_init(&reader, plan, &scope, scratch, error));
 
     LayoutFiles files = {.items = described,

@@ -14,9 +14,9 @@
  */
 #include "optimize/catch_up/watch.h"
 #include "optimize/progress.h"
-#include "optimize/tags.h"
 #include "optimize/steps.h"
-#include "table/keys.h"
+#include "optimize/tags.h"
+#include "table/ranks.h"
 #include "writer/job.h"
 #include "writer/rewrite.h"
 
@@ -42,16 +42,8 @@ static void begin_stage(const OptimizePlan *plan, int64_t total_bytes)
 /* The ranked keys come first. The order in which the other clustering keys were declared must change nothing. */
 static Status order_keys(ColumnPathList *out, const OptimizePlan *plan, Arena *arena, Error *error)
 {
-    ColumnPathList others = plan->keys;
-    if (plan->mode == MODE_CLUSTER)
-        TRY(keys_in_schema_order(&others, &plan->keys, arena, error));
-    *out = (ColumnPathList){0};
-    for (size_t i = 0; i < plan->ranked.count; i++)
-        PUSH(*out, arena, error, plan->ranked.items[i]);
-    for (size_t i = 0; i < others.count; i++)
-        if (!keys_hold(&plan->ranked, &others.items[i]))
-            PUSH(*out, arena, error, others.items[i]);
-    return STATUS_OK;
+    *out = plan->keys;
+    return plan->mode == MODE_CLUSTER ? ranks_order_keys(out, &plan->keys, &plan->ranked, arena, error) : STATUS_OK;
 }
 
 static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep step, size_t memory_bytes, Arena *arena,
