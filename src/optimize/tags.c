@@ -9,6 +9,7 @@
  * - SHOAL_PAGES says that the file's pages follow the keys, and SHOAL_RANKED which keys were ranked, if any.
  * - OPTIMIZE_TARGET_SIZE is the target size that the file was written for.
  * - SHOAL_SETTLED is on small files that a rewrite could make no larger.
+ * - SHOAL_CROWDING is on files that a write clustered, and that made one level too many (on_write.c).
  * - SHOAL_ZORDER_BY gives the keys of a Z-ordered file.
  *
  * UPDATE, DELETE and MERGE read them too, and pass them on to the file that takes another's place.
@@ -27,7 +28,7 @@
 #define TAG_CUBE_KEYS "ZCUBE_ZORDER_BY"
 #define TAG_LEVEL "SHOAL_LEVEL"
 #define TAG_CLOCK "SHOAL_CLOCK"
-#define TAG_PAGES "SHOAL_PAGES"
+#define TAG_CROWDING "SHOAL_CROWDING"
 #define TAG_RANKED "SHOAL_RANKED"
 #define TAG_SETTLED "SHOAL_SETTLED"
 #define TAG_ZORDER_KEYS "SHOAL_ZORDER_BY"
@@ -110,6 +111,7 @@ static Status describe_clustering(LayoutFile *out, const AddFile *file, const Co
     out->cube_id = string_map_get(&file->tags, TAG_CUBE_ID);
     out->level = number_tag(file, TAG_LEVEL);
     out->clock_bytes = number_tag(file, TAG_CLOCK);
+    out->is_crowding = flag_tag(file, TAG_CROWDING);
     if (file->clustering_provider && strcmp(file->clustering_provider, CLUSTERING_PROVIDER) != 0) {
         out->clustering = FILE_OTHER_KEYS;
         return STATUS_OK;
@@ -244,6 +246,8 @@ static Status mark_cubes(AddFileList *outputs, size_t count, CubePlan cube, cons
             TRY(set_number_tag(file, TAG_LEVEL, cube.level, arena, error));
             TRY(set_number_tag(file, TAG_CLOCK, cube.clock_bytes, arena, error));
             TRY(string_map_set(&file->tags, TAG_PAGES, "true", arena, error));
+            if (cube.is_crowding)
+                TRY(string_map_set(&file->tags, TAG_CROWDING, "true", arena, error));
             if (ranks)
                 TRY(string_map_set(&file->tags, TAG_RANKED, ranks, arena, error));
         }
@@ -302,8 +306,8 @@ const char *tags_layout_keys(const AddFile *file)
 
 Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena *arena, Error *error)
 {
-    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS,   TAG_LEVEL,       TAG_CLOCK,  TAG_PAGES,
-                                         TAG_RANKED,  TAG_TARGET_SIZE, TAG_ZORDER_KEYS, TAG_SETTLED};
+    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS,   TAG_LEVEL,       TAG_CLOCK,   TAG_PAGES,
+                                         TAG_RANKED,  TAG_TARGET_SIZE, TAG_ZORDER_KEYS, TAG_SETTLED, TAG_CROWDING};
     bool has_shrunk = stats_row_count(file) < stats_row_count(old);
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
         const char *value = string_map_get(&old->tags, passed[i]);
