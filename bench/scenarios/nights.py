@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -48,7 +49,8 @@ class Outcome:
     seconds: float
     merge_tables: float  # the bytes written in all, in multiples of the table's size at the start
     optimize_tables: float
-    against_fresh: float
+    against_fresh: float  # what lookups read at the end, against the same rows laid out anew
+    worst_against_fresh: float  # the same after the worst night
 
 
 def make_workload(folder: Path, row_count: int, changes: Changes, nights: int = NIGHTS) -> Workload:
@@ -73,15 +75,22 @@ def make_workload(folder: Path, row_count: int, changes: Changes, nights: int = 
     return Workload(folder, row_count, output.checksum(duckdb.from_arrow(pa.table(columns | measures))), lookups)
 
 
-def _rows_read(folder: Path, lookups: Integers) -> float:
-    """The mean number of rows in the files that a lookup on one key can't skip, deleted ones included."""
-    live = {}
+def _is_of(commit: list[dict[str, Any]], operation: str) -> bool:
+    return any(action.get("commitInfo", {}).get("operation") == operation for action in commit)
+
+
+def _rows_read(folder: Path, lookups: Integers) -> list[float]:
+    """After each OPTIMIZE, the mean rows in the files that a lookup on one key can't skip, deleted ones included."""
+    live: dict[str, dict[str, Any]] = {}
+    means = []
     for commit in commits(folder):
         for action in commit:
             live.pop(action.get("remove", {}).get("path"), None)
         live |= {action["add"]["path"]: json.loads(action["add"]["stats"]) for action in commit if "add" in action}
-    layout = logged_layout(list(live.values()))
-    return layout.shares_read(lookups)[0] * int(layout.row_counts.sum())
+        if _is_of(commit, "OPTIMIZE"):
+            layout = logged_layout(list(live.values()))
+            means.append(layout.shares_read(lookups)[0] * int(layout.row_counts.sum()))
+    return means
 
 
 def _bytes_written(folder: Path, operation: str) -> list[int]:
@@ -89,7 +98,7 @@ def _bytes_written(folder: Path, operation: str) -> list[int]:
     sizes, seen = [], set()
     for commit in commits(folder):
         adds = {action["add"]["path"]: action["add"]["size"] for action in commit if "add" in action}
-        if any(action.get("commitInfo", {}).get("operation") == operation for action in commit):
+        if _is_of(commit, operation):
             sizes.append(sum(size for path, size in adds.items() if path not in seen))
         seen |= adds.keys()
     return sizes
@@ -118,8 +127,8 @@ def play(bench: Bench, workload: Workload, with_vectors: bool, file_count: int =
     merged = _bytes_written(folder, "MERGE")
     fresh = bench.folder("fresh", folder)
     bench.sql(f"OPTIMIZE {table_sql(fresh)} FULL", conf)
-    against_fresh = _rows_read(folder, workload.lookups) / _rows_read(fresh, workload.lookups)
-    return Outcome(run.seconds, sum(merged) / table_bytes, sum(optimized) / table_bytes, against_fresh)
+    *by_night, when_fresh = _rows_read(fresh, workload.lookups)
+    return Outcome(run.seconds, sum(merged) / table_bytes, sum(optimized) / table_bytes, by_night[-1] / when_fresh, max(by_night) / when_fresh)
 
 
 def nights(bench: Bench) -> None:
@@ -130,12 +139,12 @@ def nights(bench: Bench) -> None:
         workload = make_workload(bench.folder(kind), row_count, changes)
         for with_vectors in (False, True):
             outcome = play(bench, workload, with_vectors)
-            figures = (outcome.merge_tables, outcome.optimize_tables, outcome.against_fresh)
+            figures = (outcome.merge_tables, outcome.optimize_tables, outcome.against_fresh, outcome.worst_against_fresh)
             vectors = "with" if with_vectors else "without"
             rows.append([kind, vectors, *(f"{figure:.2f}x" for figure in figures), f"{outcome.seconds:.1f} s"])
             what = f"Nights of {kind}, {vectors} deletion vectors"
             if not with_vectors:
                 bench.report.at_most(f"{what}: tables written by OPTIMIZE", outcome.optimize_tables, 1)
             bench.report.at_most(f"{what}: lookups against a fresh layout", outcome.against_fresh, 1.3)
-    header = ["Changes", "Deletion vectors", "Tables written by MERGE", "By OPTIMIZE", "Lookups against fresh", "Time"]
+    header = ["Changes", "Vectors", "Tables written by MERGE", "By OPTIMIZE", "Lookups against fresh", "At worst", "Time"]
     bench.report.table(header, rows)

@@ -28,6 +28,9 @@
 /* In decoded bytes, as multiples of the target. */
 enum { PASS_TARGETS = 64, LEAST_WRITTEN_TARGETS = 32 };
 
+/* The most bytes in a file for each decoded byte that is reckoned with. */
+enum { MOST_SIZE_RATIO = 16 };
+
 /* The least memory for reading the source, and for each partition that is written beside others. */
 enum { LEAST_READING_BYTES = 4 << 20, LEAST_LANE_BYTES = 4 << 20, LANE_BYTES_PER_LEAF = 8 << 10 };
 
@@ -166,15 +169,16 @@ static PartitionRows rows_of_partition(const Writing *writing, const Partition *
     return rows;
 }
 
+/* Coded rows may take less memory than their file will, so the size of all but very few rows is estimated. */
 static Status is_worth_clustering(bool *out, FileJob job, const RowRanges *ranges, Error *error)
 {
     const WriteClustering *clustering = &job.options->clustering;
     int64_t decoded_bytes = ranges_decoded_bytes(ranges, ranges_all(ranges));
     double size_ratio = 0;
-    job.target_bytes = MAX(clustering->target.small_bytes, 1);
-    if (clustering->keys.count && decoded_bytes >= job.target_bytes)
+    job.target_bytes = MAX(MIN(clustering->target.small_bytes, decoded_bytes / 2), 1);
+    if (clustering->keys.count && decoded_bytes >= clustering->target.small_bytes / MOST_SIZE_RATIO)
         TRY(estimate_size_ratio(&size_ratio, &job, ranges, error));
-    *out = (double)decoded_bytes * size_ratio >= (double)job.target_bytes;
+    *out = size_ratio > 0 && (double)decoded_bytes * size_ratio >= (double)clustering->target.small_bytes;
     return STATUS_OK;
 }
 

@@ -159,6 +159,31 @@ static void test_a_deep_pile_rests_until_there_is_new_or_changed_data(void **sta
     assert_string_equal(planned(&t), "....oooooosd");
 }
 
+static void test_a_level_is_merged_once_updates_have_moved_enough_of_it_on_top(void **state)
+{
+    MadeUpTable t = pile_of(*state, 1, (int64_t[]){2});
+    LayoutFile *files = t.files.items;
+    files[2].size_bytes = GIB / 8;
+    assert_string_equal(planned(&t), "..u");
+    files[0].deleted_row_count = files[1].deleted_row_count = files[0].row_count / 40;
+    assert_string_equal(planned(&t), "oou");
+    files[2].size_bytes = GIB / 12; /* under the deleted-rows ratio */
+    assert_string_equal(planned(&t), "..u");
+    files[2].size_bytes = GIB; /* mostly appended */
+    assert_string_equal(planned(&t), "..u");
+}
+
+static void test_a_purge_takes_along_an_upper_level_that_is_not_much_larger(void **state)
+{
+    MadeUpTable t = pile_of(*state, 2, (int64_t[]){4, 4});
+    t.files.count = t.boxes.count = 4;
+    LayoutFile *purged = add_clustered(&t, "open", GIB);
+    purged->deleted_row_count = purged->row_count / 10;
+    assert_string_equal(planned(&t), "..ood");
+    purged->size_bytes = GIB / 4;
+    assert_string_equal(planned(&t), "....d");
+}
+
 static void test_sealed_cubes_are_no_part_of_a_pile(void **state)
 {
     MadeUpTable t = pile_of(*state, 3, (int64_t[]){1, 2, 50});
@@ -181,6 +206,8 @@ int main(void)
         FIXTURE_TEST(test_a_lower_level_joins_once_its_size_has_been_written_since_its_clock),
         FIXTURE_TEST(test_only_files_that_overlap_the_new_data_are_touched),
         FIXTURE_TEST(test_a_deep_pile_rests_until_there_is_new_or_changed_data),
+        FIXTURE_TEST(test_a_level_is_merged_once_updates_have_moved_enough_of_it_on_top),
+        FIXTURE_TEST(test_a_purge_takes_along_an_upper_level_that_is_not_much_larger),
         FIXTURE_TEST(test_sealed_cubes_are_no_part_of_a_pile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
