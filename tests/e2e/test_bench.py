@@ -13,7 +13,7 @@ from bench.readers import measure, workloads
 from bench.release import COMMIT, Release
 from bench.report import Report
 from bench.runner import Bench, Figures, JobError, table_sql, timed
-from bench.scenarios import busy, cores, growth, scale, writers
+from bench.scenarios import busy, cores, growth, nights, scale, writers
 from bench.scenarios.lookups import Layout
 from bench.scenarios.queries import share_with_filters
 from bench.units import MIB
@@ -100,6 +100,16 @@ def test_row_groups_without_a_bloom_filter_are_noticed(tmp_path):
     pq.write_table(rows, tmp_path / "with.parquet", bloom_filter_options={"reference": {"ndv": 100}})
     pq.write_table(rows, tmp_path / "without.parquet")
     assert (share_with_filters(tmp_path, "reference"), share_with_filters(tmp_path, "order_id")) == (0.5, 0)
+
+
+@pytest.mark.parametrize("changes", nights.CHANGES.values())
+def test_nights_count_what_each_statement_writes(bench, changes):
+    workload = nights.make_workload(bench.folder("changes"), 20_000, changes, nights=3)
+    without, with_vectors = (nights.play(bench, workload, vectors, file_count=10) for vectors in (False, True))
+    assert 0 < without.optimize_tables < with_vectors.merge_tables < 0.1 < without.merge_tables < 3.1
+    assert 1 < with_vectors.against_fresh <= with_vectors.worst_against_fresh < 1.1
+    with pytest.raises(JobError, match="wrong rows"):
+        nights.play(bench, replace(workload, checksum=output.Checksum(0, 0)), True, file_count=10)
 
 
 def test_a_clone_without_the_release_says_what_to_do(bench):
