@@ -66,7 +66,9 @@ def make_workload(folder: Path, row_count: int, changes: Changes, nights: int = 
     pq.write_table(pa.table(columns | measures)[:row_count], folder / "start.parquet")
     for night in range(nights):
         present = row_count + night * count
-        candidates = np.flatnonzero(days[:present] >= (days[:present].max() - RECENT_DAYS if changes.updates_recent else 0))
+        candidates = np.flatnonzero(
+            days[:present] >= (days[:present].max() - RECENT_DAYS if changes.updates_recent else 0)
+        )
         updated = rng.choice(candidates, min(count, len(candidates)), replace=False)
         measures["x"][updated] = rng.random(len(updated))
         changed = np.concatenate([updated, np.arange(present, present + count)])
@@ -128,7 +130,13 @@ def play(bench: Bench, workload: Workload, with_vectors: bool, file_count: int =
     fresh = bench.folder("fresh", folder)
     bench.sql(f"OPTIMIZE {table_sql(fresh)} FULL", conf)
     *by_night, when_fresh = _rows_read(fresh, workload.lookups)
-    return Outcome(run.seconds, sum(merged) / table_bytes, sum(optimized) / table_bytes, by_night[-1] / when_fresh, max(by_night) / when_fresh)
+    return Outcome(
+        run.seconds,
+        sum(merged) / table_bytes,
+        sum(optimized) / table_bytes,
+        by_night[-1] / when_fresh,
+        max(by_night) / when_fresh,
+    )
 
 
 def nights(bench: Bench) -> None:
@@ -139,12 +147,25 @@ def nights(bench: Bench) -> None:
         workload = make_workload(bench.folder(kind), row_count, changes)
         for with_vectors in (False, True):
             outcome = play(bench, workload, with_vectors)
-            figures = (outcome.merge_tables, outcome.optimize_tables, outcome.against_fresh, outcome.worst_against_fresh)
+            figures = (
+                outcome.merge_tables,
+                outcome.optimize_tables,
+                outcome.against_fresh,
+                outcome.worst_against_fresh,
+            )
             vectors = "with" if with_vectors else "without"
             rows.append([kind, vectors, *(f"{figure:.2f}x" for figure in figures), f"{outcome.seconds:.1f} s"])
             what = f"Nights of {kind}, {vectors} deletion vectors"
             if not with_vectors:
                 bench.report.at_most(f"{what}: tables written by OPTIMIZE", outcome.optimize_tables, 1)
             bench.report.at_most(f"{what}: lookups against a fresh layout", outcome.against_fresh, 1.3)
-    header = ["Changes", "Vectors", "Tables written by MERGE", "By OPTIMIZE", "Lookups against fresh", "At worst", "Time"]
+    header = [
+        "Changes",
+        "Vectors",
+        "Tables written by MERGE",
+        "By OPTIMIZE",
+        "Lookups against fresh",
+        "At worst",
+        "Time",
+    ]
     bench.report.table(header, rows)

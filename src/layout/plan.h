@@ -34,7 +34,7 @@ typedef struct {
      */
     int64_t settled_target_bytes;
     bool is_crowding; /* a write clustered it onto levels that OPTIMIZE would have merged it with */
-    bool is_held; /* this run must leave it alone, though it counts towards its cube and its level */
+    bool is_held;     /* this run must leave it alone, though it counts towards its cube and its level */
     bool is_vordered;
     bool has_outdated_columns; /* dropped ones, or ones without their bloom filter; needed only when purging */
 
@@ -69,10 +69,10 @@ typedef enum {
 typedef struct {
     LayoutMode mode;
     bool full;
-    bool takes_all;  /* with `full`: recluster every file that is not held, even in a sealed cube */
-    bool add_vorder; /* also select the files that lack V-Order */
-    bool purge;      /* select the files that have deleted rows or outdated columns, and no others */
-    bool automatic;  /* select small files only, where there are `auto_min_files` of them */
+    bool takes_all;   /* with `full`: recluster every file that is not held, even in a sealed cube */
+    bool add_vorder;  /* also select the files that lack V-Order */
+    bool purge;       /* select the files that have deleted rows or outdated columns, and no others */
+    bool automatic;   /* select small files only, where there are `auto_min_files` of them */
     bool only_places; /* the files that are not held have been clustered by a write, and only need a cube and a level */
     int64_t auto_min_files;
     int64_t budget_bytes; /* the most that the selected files may add up to; 0 for no limit */
@@ -113,7 +113,7 @@ typedef struct {
     OpenCube open;       /* its size leaves out the selected files */
     int64_t level;       /* the level that the new files get */
     int64_t clock_bytes; /* the partition's clock before this run */
-    bool is_crowding; /* with `only_places`: the level is one too many, so the next OPTIMIZE should merge it */
+    bool is_crowding;    /* with `only_places`: the level is one too many, so the next OPTIMIZE should merge it */
 } CubePlan;
 
 typedef struct {

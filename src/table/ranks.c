@@ -69,7 +69,8 @@ Status ranks_write(Transaction *transaction, const ColumnPathList *ranked, Error
     return transaction_set_metadata(transaction, &metadata, NULL, error);
 }
 
-Status ranks_order_keys(ColumnPathList *out, const ColumnPathList *keys, const ColumnPathList *ranked, Arena *arena, Error *error)
+Status ranks_order_keys(ColumnPathList *out, const ColumnPathList *keys, const ColumnPathList *ranked, Arena *arena,
+                        Error *error)
 {
     ColumnPathList others;
     TRY(keys_in_schema_order(&others, keys, arena, error));

@@ -16,4 +16,5 @@ MUST_CHECK Status ranks_check(const Transaction *transaction, const char *before
 /* Records the ranks, which may be none, unless the table already says the same. */
 MUST_CHECK Status ranks_write(Transaction *transaction, const ColumnPathList *ranked, Error *error);
 /* The keys in the order in which rows are laid out: the ranked ones first, and the others as the schema has them. */
-MUST_CHECK Status ranks_order_keys(ColumnPathList *out, const ColumnPathList *keys, const ColumnPathList *ranked, Arena *arena, Error *error);
+MUST_CHECK Status ranks_order_keys(ColumnPathList *out, const ColumnPathList *keys, const ColumnPathList *ranked,
+                                   Arena *arena, Error *error);

@@ -10,8 +10,8 @@
  * While the source is read, the write reserves only a share of the memory, since the source may be a sort or a join
  * that has yet to ask for its own. While a pass's files are written, it reserves whatever the source has left free.
  *
- * With clustering keys, a large bucket is laid out as OPTIMIZE would (cluster.h), straight from its fragments. Each pass
- * then makes a layer of files of its own, so passes are as long as OPTIMIZE's bins.
+ * With clustering keys, a large bucket is laid out as OPTIMIZE would (cluster.h), straight from its fragments. Each
+ * pass then makes a layer of files of its own, so passes are as long as OPTIMIZE's bins.
  *
  * A streaming source for a table without partitions skips all this, and goes to streaming.h. Files for Direct Lake
  * can't, because their row groups have to be large and even, nor can rows that may have to be clustered.
@@ -182,7 +182,8 @@ static Status is_worth_clustering(bool *out, FileJob job, const RowRanges *range
     return STATUS_OK;
 }
 
-static Status write_clustered(WrittenFiles *written, FileJob job, const RowRanges *ranges, Arena *results, Arena *scratch, Error *error)
+static Status write_clustered(WrittenFiles *written, FileJob job, const RowRanges *ranges, Arena *results,
+                              Arena *scratch, Error *error)
 {
     const WriteClustering *clustering = &job.options->clustering;
     RewriteTask task = {.keys = clustering->keys.items,
@@ -317,8 +318,8 @@ static Status write_all(WrittenFiles *out, Writing *writing, const FileOptions *
     TRY(file_job_init(job, options, scratch, error));
     TRY(reservation_new(&writing->reservation, scratch, error));
     TRY(inherit_from_origins(job, scratch, error));
-    if (writing->source->is_streaming && !options->snapshot->schema.partition_count && !options->clustering.keys.count &&
-        !parquet_is_for_direct_lake(&options->parquet)) {
+    if (writing->source->is_streaming && !options->snapshot->schema.partition_count &&
+        !options->clustering.keys.count && !parquet_is_for_direct_lake(&options->parquet)) {
         Source *rows = NULL;
         job->memory_bytes = writer_reserve(writing->reservation, &options->snapshot->table);
         PUSH(writing->written, scratch, error, (WrittenFiles){0});

@@ -55,7 +55,8 @@ typedef struct {
 
 /* `rows` has the shape of the table's logical schema and options->extra, and is read once, splits in parallel, coded
  * columns allowed. With `optimize_write`, each partition gets as few files as the target allows; otherwise no two
- * splits share a file, unless the options have clustering keys. Either way rows spill when memory is short, and at most two files a thread are open.
+ * splits share a file, unless the options have clustering keys. Either way rows spill when memory is short, and at most
+ * two files a thread are open.
  */
 MUST_CHECK Status data_write(WrittenFiles *out, Source *rows, const FileOptions *options, bool optimize_write,
                              Arena *arena, Error *error);

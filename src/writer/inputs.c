@@ -230,7 +230,8 @@ Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *sourc
                           arena, error);
 }
 
-static Status load_gathered(const RowRanges *ranges, size_t piece, RowRange rows, VectorList *batches, Arena *arena, Error *error)
+static Status load_gathered(const RowRanges *ranges, size_t piece, RowRange rows, VectorList *batches, Arena *arena,
+                            Error *error)
 {
     const RowRanges *gathered = ((const Inputs *)ranges)->gathered;
     return gathered->load(gathered, piece, rows, batches, arena, error);
@@ -276,12 +277,14 @@ static Status pick_columns(Vector *batch, const InputSource *self, Arena *arena,
     return STATUS_OK;
 }
 
-static Status open_gathered(const InputSource *self, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
+static Status open_gathered(const InputSource *self, size_t split, bool allow_coded, Stream **out, Arena *arena,
+                            Error *error)
 {
     const RowRanges *rows = self->inputs->gathered;
     VectorList batches = {0};
     Source *loaded = NULL;
-    TRY(rows->load(rows, split, (RowRange){0, rows->starts[split + 1].row - rows->starts[split].row}, &batches, arena, error));
+    TRY(rows->load(rows, split, (RowRange){0, rows->starts[split + 1].row - rows->starts[split].row}, &batches, arena,
+                   error));
     for (size_t i = 0; i < batches.count; i++)
         TRY(pick_columns(&batches.items[i], self, arena, error));
     TRY(source_of_batches(&loaded, self->source.schema, batches.items, batches.count, arena, error));
@@ -307,8 +310,8 @@ Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *a
                             .spec = spec,
                             .ahead = NULL};
     if (!inputs->gathered)
-    TRY(look_ahead_new(&source->ahead, inputs->snapshot, &source->spec, inputs->ranges.piece_count, piece_at,
-                       inputs->pieces, arena, error));
+        TRY(look_ahead_new(&source->ahead, inputs->snapshot, &source->spec, inputs->ranges.piece_count, piece_at,
+                           inputs->pieces, arena, error));
     *out = &source->source;
     return scan_schema(&source->source.schema, inputs->snapshot->schema.logical, spec, arena, error);
 }

@@ -33,7 +33,8 @@ typedef struct {
 MUST_CHECK Status inputs_open(const Inputs **out, const FileJob *job, const Snapshot *source, AddFileList files,
                               Arena *arena, Error *error);
 /* Rows of the job's schema that a write has gathered, as if they were a rewrite's. It borrows both arguments. */
-MUST_CHECK Status inputs_of_gathered(const Inputs **out, const FileJob *job, const RowRanges *rows, Arena *arena, Error *error);
+MUST_CHECK Status inputs_of_gathered(const Inputs **out, const FileJob *job, const RowRanges *rows, Arena *arena,
+                                     Error *error);
 /* One split a piece. It borrows both arguments. */
 MUST_CHECK Status inputs_source(Source **out, const Inputs *inputs, ScanSpec spec, Arena *arena, Error *error);
 

@@ -212,8 +212,8 @@ def test_a_row_moves_to_its_new_partition(shoal, tmp_path):
 
 def test_a_merge_adds_a_column_in_place(shoal, table):
     pages = ids_by_page(table)
-    shoal.sql(f"""MERGE WITH SCHEMA EVOLUTION INTO {delta(table)} t USING (SELECT id, -id AS z FROM range(0, {COUNT}, 50)) u
-                  ON t.id = u.id WHEN MATCHED THEN UPDATE SET *""")
+    shoal.sql(f"""MERGE WITH SCHEMA EVOLUTION INTO {delta(table)} t
+                  USING (SELECT id, -id AS z FROM range(0, {COUNT}, 50)) u ON t.id = u.id WHEN MATCHED THEN UPDATE SET *""")
     assert ids_by_page(table) == pages
     assert_table_holds(table, by_duckdb("ALTER TABLE t ADD z BIGINT", "UPDATE t SET z = -id WHERE id % 50 = 0"))
 
@@ -230,15 +230,16 @@ def test_columns_that_do_not_change_are_copied_with_their_bloom_filters(shoal, t
     changed = by_duckdb("UPDATE t SET x = id + 7 WHERE id % 10 = 0")
     pq.write_table(changed[::5], tmp_path / "u.parquet")
     shoal.sql(
-        f"MERGE INTO {delta(table)} t USING {parquet(tmp_path / 'u.parquet')} u ON t.id = u.id WHEN MATCHED THEN UPDATE SET *",
+        f"""MERGE INTO {delta(table)} t USING {parquet(tmp_path / "u.parquet")} u ON t.id = u.id
+            WHEN MATCHED THEN UPDATE SET *""",
         conf={"spark.sql.parquet.compression.codec": "zstd"},
     )
     for group in footers(*files(table)):
         chunks = [group.column(i) for i in range(group.num_columns)]
         assert [chunk.path_in_schema for chunk in chunks if chunk.compression == "ZSTD"] == ["x"]
     for column, value in (("id", 12_345), ("x", 12_347)):
-        probes = f"SELECT bloom_filter_excludes FROM parquet_bloom_probe({list(map(str, files(table)))}, '{column}', {value})"
-        excluded = [row[0] for row in duckdb.sql(probes).fetchall()]
+        probes = f"parquet_bloom_probe({list(map(str, files(table)))}, '{column}', {value})"
+        excluded = [row[0] for row in duckdb.sql(f"SELECT bloom_filter_excludes FROM {probes}").fetchall()]
         assert excluded.count(False) == 1 < len(excluded)
     assert_table_holds(table, changed)
     assert_true_statistics(table)

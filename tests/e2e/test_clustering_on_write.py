@@ -108,7 +108,10 @@ def test_writes_pile_up_on_levels_which_optimize_merges_once_there_are_too_many(
     for level, (_, query) in enumerate(parts):
         shoal.sql(f"INSERT INTO t {query}")
         assert not actions(table, "remove")
-        assert (added(table, "SHOAL_LEVEL"), added(table, "SHOAL_CROWDING")) == ({str(level)}, {"true" if level > 2 else None})
+        assert (added(table, "SHOAL_LEVEL"), added(table, "SHOAL_CROWDING")) == (
+            {str(level)},
+            {"true" if level > 2 else None},
+        )
         clocks += map(int, added(table, "SHOAL_CLOCK"))
         assert clocks[-1] == sum(add["size"] for add in live_files(table))
         assert_at_rest(shoal, table, conf={f"{INCREMENTAL}.autoRecluster": level <= 2})
@@ -120,7 +123,8 @@ def test_writes_pile_up_on_levels_which_optimize_merges_once_there_are_too_many(
 
 
 def test_ranks_order_the_rows(shoal):
-    shoal.sql(f"""CREATE TABLE t CLUSTER BY (a, s.b) TBLPROPERTIES ({SIZED}, {SWITCH} = true, shoal.clustering.ranked = 's.b')
+    shoal.sql(f"""CREATE TABLE t CLUSTER BY (a, s.b)
+                  TBLPROPERTIES ({SIZED}, {SWITCH} = true, shoal.clustering.ranked = 's.b')
                   AS SELECT hash(id) AS a, named_struct('b', id % 7) AS s FROM range(60000)""")
     table = shoal.path("t")
     assert tag_values(table, "SHOAL_RANKED") == {'["s.b"]'}

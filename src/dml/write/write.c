@@ -167,7 +167,8 @@ static Status write_files(WrittenFiles *out, TableWrite *write, Source *rows, Ex
     TRY(choose_policy(&policy, write, extra, error));
     policy.files.origins = origins;
     if (extra != EXTRA_CHANGE_TYPE)
-        TRY(on_write_clustering(&policy.files.clustering, &transaction->pending, write->context->settings, transaction->arena, error));
+        TRY(on_write_clustering(&policy.files.clustering, &transaction->pending, write->context->settings,
+                                transaction->arena, error));
     write->may_have_clustered |= policy.files.clustering.keys.count > 0;
     NewFiles *new = NULL;
     ALLOC(new, 1, transaction->arena, error);

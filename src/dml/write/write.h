@@ -29,7 +29,7 @@ typedef struct {
     Filler *filler;              /* once loaded */
     const Condition *extra_rule; /* optional: one more condition that new rows must meet */
     WrittenFiles written;        /* all data files so far */
-    bool may_have_clustered; /* some of them */
+    bool may_have_clustered;     /* some of them */
     bool keeps_files;            /* the commit was made, or may have been */
 } TableWrite;
 
