@@ -45,4 +45,4 @@ def warm_up(job: Callable[..., None], arguments: dict[str, Any]) -> None:
 
 def sql(folder: str, statements: list[str]) -> None:
     for statement in statements:
-        session().sql(statement.replace("TARGET", f"delta.`{folder}`", 1)).collect()
+        session().sql(statement.replace("TARGET", f"delta.`{folder}`")).collect()
