@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 from deltalake import DeltaTable, Field
+from deltalake.schema import PrimitiveType
 
 from .. import generate, output
 from ..runner import ONE_GIB_LIMIT, Bench, Figures, Run, table_sql
@@ -73,19 +74,17 @@ def _dedupe(bench: Bench, changes: Path) -> Path:
 
 def _with_history(bench: Bench, name: str, sales: Path) -> Path:
     folder = bench.folder(name, sales)
-    DeltaTable(folder).alter.add_columns([Field("valid_to", "timestamp")])
+    DeltaTable(folder).alter.add_columns([Field("valid_to", PrimitiveType("timestamp"))])
     return folder
 
 
 def _merged_checksum(sales: Path, latest: Path) -> output.Checksum:
-    output.relation(sales).create_view("sales")
     duckdb.read_parquet(str(latest)).create_view("latest")
-    return output.checksum(
-        duckdb.sql(f"""SELECT o.*, if(c.status <> o.status, c.changed_at, NULL) AS valid_to
+    query = f"""SELECT o.*, if(c.status <> o.status, c.changed_at, NULL) AS valid_to
                        FROM sales o LEFT JOIN latest c USING (order_id)
                        UNION ALL
-                       SELECT {_COLUMNS}, NULL FROM latest ANTI JOIN sales USING (order_id, status)""")
-    )
+                       SELECT {_COLUMNS}, NULL FROM latest ANTI JOIN sales USING (order_id, status)"""
+    return output.checksum(output.relation(sales).query("sales", query))
 
 
 def _type_2(bench: Bench, latest: Path) -> None:

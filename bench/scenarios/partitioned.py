@@ -24,7 +24,8 @@ def _copy_of_sales(bench: Bench, name: str, columns: str, partition_by: str) -> 
 def months(bench: Bench) -> None:
     """Clustering sales inside 48 monthly partitions, and again after an append to one"""
     folder = _copy_of_sales(bench, "months", "*, date_format(order_date, 'yyyy-MM') AS month", "month")
-    table, rows, changed = table_sql(folder), [], []
+    table, changed = table_sql(folder), []
+    rows: list[list[str]] = []
     for step in ("The first run", "After an append to one month", "The run after that"):
         if len(rows) == 1:
             bench.sql(f"INSERT INTO {table} SELECT * FROM {table} WHERE month = '2024-06' AND order_id % 10 = 0")

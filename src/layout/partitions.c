@@ -8,9 +8,9 @@ typedef struct {
     const LayoutFiles *table;
     const size_t *numbers; /* in the table, of each of the partition's files */
     Arena *scratch;
-} Partition;
+} PartitionFiles;
 
-static Status translate(size_t **out, const Partition *partition, const size_t *files, size_t count, Arena *arena,
+static Status translate(size_t **out, const PartitionFiles *partition, const size_t *files, size_t count, Arena *arena,
                         Error *error)
 {
     ALLOC_RAW(*out, count, arena, error);
@@ -21,14 +21,14 @@ static Status translate(size_t **out, const Partition *partition, const size_t *
 
 static Status load_bounds(void *context, const size_t *files, size_t count, Bounds *out, Error *error)
 {
-    const Partition *partition = context;
+    const PartitionFiles *partition = context;
     size_t *numbers = NULL;
     TRY(translate(&numbers, partition, files, count, partition->scratch, error));
     return partition->table->load_bounds(partition->table->context, numbers, count, out, error);
 }
 
-static Status add_to_plan(LayoutPlanner *planner, const LayoutPlan *own, const Partition *partition, size_t file_count,
-                          Error *error)
+static Status add_to_plan(LayoutPlanner *planner, const LayoutPlan *own, const PartitionFiles *partition,
+                          size_t file_count, Error *error)
 {
     LayoutPlan *plan = planner->plan;
     for (size_t i = 0; i < file_count; i++)
@@ -50,7 +50,7 @@ static Status add_to_plan(LayoutPlanner *planner, const LayoutPlan *own, const P
     return STATUS_OK;
 }
 
-static Status plan_partition(LayoutPlanner *planner, Partition *partition, size_t file_count, Error *error)
+static Status plan_partition(LayoutPlanner *planner, PartitionFiles *partition, size_t file_count, Error *error)
 {
     LayoutFile *items = NULL;
     LayoutPlan own = {0};
@@ -72,7 +72,7 @@ static Status plan_partition(LayoutPlanner *planner, Partition *partition, size_
 Status plan_clustering_by_partition(LayoutPlanner *planner, Error *error)
 {
     const LayoutFiles *files = planner->files;
-    Partition partition = {.table = files};
+    PartitionFiles partition = {.table = files};
     size_t *order = NULL;
     ALLOC_RAW(order, files->count, planner->arena, error);
     for (size_t i = 0; i < files->count; i++)
