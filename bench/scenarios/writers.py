@@ -78,7 +78,7 @@ def race(bench: Bench, name: str, load: Load, reruns: int) -> Outcome:
         runs = list(pool.map(lambda script: bench.sql(script, {"shoal.commit.maxReruns": str(reruns)}), scripts))
     seconds = time.monotonic() - began
     print(f"  {name}: {seconds:.2f} s", file=sys.stderr)
-    expected = duckdb.from_query(f"""SELECT id, (id % {load.stride} < {load.merge_count})::BIGINT AS merges,
+    expected = duckdb.connect().sql(f"""SELECT id, (id % {load.stride} < {load.merge_count})::BIGINT AS merges,
         (id * 7)::VARCHAR AS note FROM range({load.row_count}) AS numbers(id)""")
     bench.check_rows(name, folder, output.checksum(expected))
     return Outcome(seconds, sum(run.cpu_seconds for run in runs), _longest_wait(folder))
