@@ -1,7 +1,7 @@
 /* ANALYZE, and the offer of it to a statement whose keys have no statistics. */
 #include "base/sql_text.h"
 #include "delta/stats.h"
-#include "maintenance/analyze.h"
+#include "maintenance/statistics/analyze.h"
 #include "session/names.h"
 
 Status run_analyze(Run *run, const Statement *statement, Error *error)

@@ -1,5 +1,5 @@
 /* OPTIMIZE and REORG, whole or in three steps. */
-#include "maintenance/analyze.h"
+#include "maintenance/statistics/analyze.h"
 #include "optimize/advise/automatic.h"
 #include "optimize/catch_up/ledger.h"
 #include "optimize/plan_json.h"

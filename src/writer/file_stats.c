@@ -1,6 +1,7 @@
-/* A wrong statistic in the log makes every engine lose rows, so a footer is believed only where a query would skip by it
- * (parquet/read/bounds.c). That rules out INT96, orders that the writer didn't declare or is known to have got wrong,
- * and a float's maximum unless the writer counted NaNs. It gives bounds in the table's type, even if that was widened.
+/* A wrong statistic in the log makes every engine lose rows, so a footer is believed only where a query would skip by
+ * it (parquet/read/bounds.c). That rules out INT96, orders that the writer didn't declare or is known to have got
+ * wrong, and a float's maximum unless the writer counted NaNs. It gives bounds in the table's type, even if that was
+ * widened.
  *
  * A count of NULLs is taken from the footer only for a top-level column. Writers disagree on the fields of structs, and
  * for an array or a map they count something else. Whatever the footer leaves open is found by reading that column.
@@ -39,8 +40,8 @@ static int64_t group_null_count(const ParquetLeaf *leaf, const RowGroup *group, 
     if (bounds->only_nulls || bounds->no_nulls)
         return bounds->only_nulls ? group->num_rows : 0;
     const ParquetStatistics *stated = &group->columns.items[leaf->field->leaf].statistics;
-    bool is_sound = leaf->is_column && stated->has_null_count && stated->null_count >= 0 &&
-                    stated->null_count < group->num_rows;
+    bool is_sound =
+        leaf->is_column && stated->has_null_count && stated->null_count >= 0 && stated->null_count < group->num_rows;
     return is_sound ? stated->null_count : -1;
 }
 
@@ -97,9 +98,9 @@ Status file_stats_from_footer(FileMeasure *out, const Snapshot *table, const Par
         out->is_unknown[i] = type_is_nested(path->type);
         if (!out->is_unknown[i]) {
             ParquetLeaf leaf;
-            TRY(parquet_blame(
-                parquet_find_leaf(&leaf, file, read_options(schema, schema->physical), path->fields, path->depth, error),
-                file->path, error));
+            TRY(parquet_blame(parquet_find_leaf(&leaf, file, read_options(schema, schema->physical), path->fields,
+                                                path->depth, error),
+                              file->path, error));
             out->is_unknown[i] = !leaf_from_footer(&out->leaves[data_leaf(schema, path)], &leaf, path->type);
         }
         out->has_unknown |= out->is_unknown[i];
@@ -163,6 +164,8 @@ Status file_stats_from_values(FileMeasure *measure, const Snapshot *table, const
         *total = (LeafStats){0};
         PUSH(totals, arena, error, total);
     }
+    if (!totals.count)
+        return STATUS_OK;
     /* The log keeps at most twice the prefix length, and looks at one character more. A character has up to 4 bytes. */
     size_t most_characters = 2 * (size_t)CLAMP(table->properties.string_prefix_length, 0, INT32_MAX) + 2;
     ValueWalk walk = {.most_text_bytes = 4 * most_characters, .arena = arena};

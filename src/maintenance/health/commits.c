@@ -1,7 +1,7 @@
 #include "maintenance/health/commits.h"
 
 #include "delta/log.h"
-#include "maintenance/analyze.h"
+#include "maintenance/statistics/analyze.h"
 
 enum { RECENT_COMMITS = 200 };
 

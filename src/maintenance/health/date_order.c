@@ -20,7 +20,7 @@ enum { LEAST_RUNS = 4 };
 typedef struct {
     double size_bytes, share_read, fresh_share;
     size_t ordered;
-} Scattering;
+} ScatteredSums;
 
 /* The task's files that are clustered by the table's keys; none if too few runs wrote them. Each run has its own clock.
  */
@@ -69,7 +69,8 @@ static double least_share(const Type *type, const SpreadFile *files, size_t coun
     return type_is_integer(type) || type->id == TYPE_DATE ? 1 / ((double)high->integer - (double)low->integer + 1) : 0;
 }
 
-static Status judge_task(Scattering *sums, const Health *health, const OptimizeTask *task, Arena *arena, Error *error)
+static Status judge_task(ScatteredSums *sums, const Health *health, const OptimizeTask *task, Arena *arena,
+                         Error *error)
 {
     const ColumnPathList keys = health->columns;
     Snapshot part = *health->table;
@@ -102,7 +103,7 @@ static Status judge_task(Scattering *sums, const Health *health, const OptimizeT
 Status date_order_find(DateOrder *out, const Health *health, Arena *arena, Error *error)
 {
     const OptimizePlan *full = health->full;
-    Scattering sums[MOST_HEALTH_COLUMNS] = {0};
+    ScatteredSums sums[MOST_HEALTH_COLUMNS] = {0};
     Arena *scratch = NULL;
     *out = (DateOrder){0};
     if (!full || full->ranked.count || health->columns.count < 2) /* ranks ask for just such a layout */
@@ -114,7 +115,7 @@ Status date_order_find(DateOrder *out, const Health *health, Arena *arena, Error
     for (size_t k = 1; k < health->columns.count; k++)
         worst = sums[k].share_read > sums[worst].share_read ? k : worst;
     /* The fix rewrites every task, and so is worth it only if most of its bytes gain. */
-    const Scattering *sum = &sums[worst];
+    const ScatteredSums *sum = &sums[worst];
     if (2 * sum->size_bytes > (double)health_rewritten(full).size_bytes)
         *out = (DateOrder){.ordered = &health->columns.items[sum->ordered],
                            .scattered = &health->columns.items[worst],

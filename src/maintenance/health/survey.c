@@ -14,8 +14,8 @@
 #include "base/system.h"
 #include "delta/clustering.h"
 #include "delta/stats.h"
-#include "maintenance/analyze.h"
 #include "maintenance/health/partitions.h"
+#include "maintenance/statistics/analyze.h"
 #include "maintenance/vacuum/survey.h"
 #include "optimize/scope.h"
 #include "optimize/tags.h"
@@ -79,7 +79,7 @@ static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Erro
         TRY(list_partition_files(&partitions, table, scratch, error));
     for (size_t k = 0; k < health->columns.count; k++)
         TRY(spread_within_partitions(&health->spreads[k], health->columns.items[k].type, files + k * table->files.count,
-                              table->files.count, partitions, scratch, error));
+                                     table->files.count, partitions, scratch, error));
     return STATUS_OK;
 }
 

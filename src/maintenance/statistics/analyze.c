@@ -9,7 +9,7 @@
  * Such an add would bring back a file that another writer has removed meanwhile, or the rows that it deleted. So each
  * file that a concurrent commit names is left out of this one, and the others go ahead.
  */
-#include "maintenance/analyze.h"
+#include "maintenance/statistics/analyze.h"
 
 #include <inttypes.h>
 
