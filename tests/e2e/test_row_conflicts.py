@@ -113,6 +113,20 @@ def test_a_file_is_not_dropped_once_it_has_rows_back(shoal):
     assert DELETE_READ in run.finish().error
 
 
+@pytest.mark.parametrize(("during", "after", "conflict"), [(3, 5, ""), (3, 4, DELETE_READ), (4, 5, DELETE_READ)])
+def test_matches_are_followed_through_an_optimize_that_caught_up(shoal, during, after, conflict):
+    table = create(shoal)
+    run, optimize = (
+        Paused(shoal.folder, NO_RERUNS + text) for text in (f"{MERGE} {INSERT}", "OPTIMIZE t ZORDER BY (id)")
+    )
+    shoal.sql(f"DELETE FROM t WHERE id = {during}")
+    assert not optimize.finish().error
+    assert [(add["dataChange"], add["deletionVector"]["cardinality"]) for add in actions(table, "add")] == [(False, 1)]
+    shoal.sql(f"DELETE FROM t WHERE id = {after}")
+    assert (conflict in run.finish().error) if conflict else not run.finish().error
+    assert [number for number, _ in rows(table)] == sorted({*range(20), *([] if conflict else [40])} - {during, after})
+
+
 def test_a_conflict_among_several_commits_names_their_range(shoal):
     create(shoal)
     run = race(shoal, UPDATE, "DELETE FROM t WHERE id = 4; DELETE FROM t WHERE id = 5")

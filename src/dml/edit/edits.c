@@ -62,7 +62,7 @@ Status edits_search(PrunedFiles *out, Edits *edits, const BoundExpr *predicate, 
     Transaction *transaction = &edits->clauses->write->transaction;
     FilePruner pruner;
     TRY(file_pruner_init(&pruner, edits->table, predicate, transaction->arena, error));
-    PUSH(edits->searches, transaction->arena, error, (Search){.predicate = predicate, .pruner = pruner});
+    PUSH(edits->searches, transaction->arena, error, (TargetSearch){.predicate = predicate, .pruner = pruner});
     TRY(scan_prune(out, edits->table, predicate, arena, error));
     for (size_t i = 0; i < out->files.count; i++) {
         size_t number = out->numbers[i];

@@ -38,17 +38,17 @@ typedef LIST_OF(size_t) TargetFileNumbers;
 typedef struct {
     const BoundExpr *predicate; /* NULL: any row */
     FilePruner pruner;
-} Search;
+} TargetSearch;
 
 typedef struct {
     Clauses *clauses;
-    const Snapshot *table;    /* the statement's new schema, with the files from before it */
-    FileEdits *files;         /* one for each of table->files */
-    Buckets *records;         /* a bucket for each file */
-    PairColumns recorded;     /* the columns of a record */
-    bool is_unordered;        /* a file's records may not be in the order of its rows */
-    LIST_OF(Search) searches; /* to test the rows that concurrent commits add */
-    NewVectors *vectors;      /* filled by the second pass */
+    const Snapshot *table;          /* the statement's new schema, with the files from before it */
+    FileEdits *files;               /* one for each of table->files */
+    Buckets *records;               /* a bucket for each file */
+    PairColumns recorded;           /* the columns of a record */
+    bool is_unordered;              /* a file's records may not be in the order of its rows */
+    LIST_OF(TargetSearch) searches; /* to test the rows that concurrent commits add */
+    NewVectors *vectors;            /* filled by the second pass */
     Reservation *record_memory;
     BitmapLock *locks;
     size_t lock_count;
