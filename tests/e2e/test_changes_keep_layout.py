@@ -213,7 +213,8 @@ def test_a_row_moves_to_its_new_partition(shoal, tmp_path):
 def test_a_merge_adds_a_column_in_place(shoal, table):
     pages = ids_by_page(table)
     shoal.sql(f"""MERGE WITH SCHEMA EVOLUTION INTO {delta(table)} t
-                  USING (SELECT id, -id AS z FROM range(0, {COUNT}, 50)) u ON t.id = u.id WHEN MATCHED THEN UPDATE SET *""")
+                  USING (SELECT id, -id AS z FROM range(0, {COUNT}, 50)) u ON t.id = u.id
+                  WHEN MATCHED THEN UPDATE SET *""")
     assert ids_by_page(table) == pages
     assert_table_holds(table, by_duckdb("ALTER TABLE t ADD z BIGINT", "UPDATE t SET z = -id WHERE id % 50 = 0"))
 
