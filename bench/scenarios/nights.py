@@ -97,7 +97,8 @@ def _rows_read(folder: Path, lookups: Integers) -> list[float]:
 
 def _bytes_written(folder: Path, operation: str) -> list[int]:
     """By each commit of that operation. A file that is only added again with a deletion vector was not written."""
-    sizes, seen = [], set()
+    sizes = []
+    seen: set[str] = set()
     for commit in commits(folder):
         adds = {action["add"]["path"]: action["add"]["size"] for action in commit if "add" in action}
         if _is_of(commit, operation):

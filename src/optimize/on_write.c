@@ -94,10 +94,10 @@ static Status tag_arrived(AddFilePointers arrived, const Snapshot *after, const 
         outputs[task] = plan.tasks.items[task].inputs;
     }
     TRY(tags_mark_outputs(outputs, &plan, protocol_has(&after->protocol, "clustering"), arena, error));
-    qsort(arrived.items, arrived.count, sizeof *arrived.items, compare_files);
+    qsort(arrived.items, arrived.count, sizeof(AddFile *), compare_files);
     for (const AddFileList *files = outputs; files != outputs + plan.tasks.count; files++) {
         for (const AddFile *tagged = files->items; tagged != files->items + files->count; tagged++) {
-            AddFile **own = bsearch(&tagged, arrived.items, arrived.count, sizeof *arrived.items, compare_files);
+            AddFile **own = bsearch(&tagged, arrived.items, arrived.count, sizeof(AddFile *), compare_files);
             ASSUME(own);
             **own = *tagged;
         }

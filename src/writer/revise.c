@@ -299,6 +299,7 @@ static Status revise_all(const Revision *revision, const FileOptions *options, A
     size_t memory_bytes = reservation_share(reservation, LEAST_SHARE_BYTES, SIZE_MAX);
     size_t lanes =
         CLAMP(memory_bytes / share_bytes, 1, MIN(pool_thread_count(job->runtime->pool), revision->file_count));
+    ASSUME(lanes > 0);
     job->memory_bytes = memory_bytes / lanes;
 
     ScanSpec *whole_rows = NULL;
