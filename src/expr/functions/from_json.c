@@ -48,11 +48,11 @@ static bool is_number(Text json)
     return isdigit((unsigned char)json.data[json.size > 1 && *json.data == '-']);
 }
 
-static bool names_special_real(Text text)
+static bool names_zone(Text time)
 {
-    static const char *const names[] = {"NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(text, text_of(names[i])))
+    enum { DATE_BYTES = sizeof "2000-01-01" };
+    for (size_t i = DATE_BYTES; i < time.size; i++)
+        if (!isdigit((unsigned char)time.data[i]) && !strchr(":. ", time.data[i]))
             return true;
     return false;
 }
@@ -69,12 +69,14 @@ static bool parse_primitive(Value *out, const Type *type, Text json, Text text, 
     else if (type_is_integer(type))
         suits = json_is_integer(json);
     else if (type_is_floating(type))
-        suits = is_number(json) || names_special_real(text);
+        suits = is_number(json) || json_names_non_number(text);
     else if (type->id == TYPE_DECIMAL)
         suits = is_number(json) || is_string;
     else
-        suits = is_string && type->id != TYPE_VOID;
-    return suits && value_parse(out, type, text, zone);
+        suits = is_string && type->id != TYPE_VOID && (type->id != TYPE_TIMESTAMP_NTZ || !names_zone(text));
+    if (!suits || value_parse(out, type, text_equal(json, text_of("-0")) ? text_of("0") : text, zone))
+        return suits;
+    return type->id == TYPE_DATE && value_parse(out, type_of(TYPE_INT), text, NULL); /* days since 1970 */
 }
 
 static Status convert_primitives(Vector *out, const Type *type, JsonColumn column, Call *call)
@@ -217,7 +219,7 @@ static Status find_row_value(JsonColumn column, uint8_t *is_bad, size_t row, Tex
     Text *value = &column.texts[row];
     if (!text_trim(text).size)
         return STATUS_OK;
-    TRY(json_first_value(value, text, call));
+    TRY(json_first_value(value, text, JSON_WITH_NON_NUMBERS, call));
     bool is_object = value->size && *value->data == '{';
     is_bad[row] = type->is_variant ? !value->size : type->id == TYPE_STRUCT ? !is_object : json_scan_is_null(*value);
     if (is_bad[row] && type_has_columns(type))
@@ -356,7 +358,8 @@ static Status bind_from_json(BoundExpr *node, Binder *binder)
     TRY(parse_schema(&node->type, schema.text, binder));
     ALLOC(reading, 1, binder->arena, binder->error);
     reading->corrupt_column = "_corrupt_record";
-    TRY(bind_reader(reading, TYPE_BINARY, "unbase64(:a)", text_of(""), binder));
+    TRY(bind_reader(reading, TYPE_BINARY, "if(:a RLIKE :b AND length(:a) % 4 = 0, unbase64(:a), NULL)",
+                    text_of("^[A-Za-z0-9+/]*+={0,2}$"), binder));
     TRY(bind_reader(reading, TYPE_STRUCT, "try_parse_json(:a)", text_of(""), binder));
     if (node->arg_count > 2)
         TRY(set_options(reading, node->args[2], binder));

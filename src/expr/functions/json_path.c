@@ -120,7 +120,7 @@ static Status get_json_object(Value *out, const Value *args, Call *call)
     Text value = {0};
     size_t count = 0;
     if (text_starts_with(args[1].text, "$"))
-        TRY(json_first_value(&value, args->text, call));
+        TRY(json_first_value(&value, args->text, JSON_WITH_CONTROLS, call));
     if (value.size)
         TRY(put_matches(&count, value, text_after(args[1].text, 1), MATCH_ALONE, call));
     out->is_null = !count;
