@@ -131,7 +131,8 @@ static Status sort_share(WindowPages *pages, const WindowShares *self, WindowSha
         PUSH(parts, arena, error, rows);
     }
     TRY(batches_join(&rows, parts, arena, error));
-    return window_pages_sort(pages, rows, &self->window->windowing, self->page_bytes, arena, error);
+    return window_pages_sort(pages, rows, &self->window->windowing, self->page_bytes, self->window->runtime, arena,
+                             error);
 }
 
 static Status spill_share(WindowPages *pages, const WindowShares *self, WindowShare share, Arena *arena, Error *error)

@@ -212,6 +212,7 @@ static Status collect_frame(Collector *self, RowSpan frame, Error *error)
     }
     for (PageCursor *cursor = &self->cursor; self->frame.end < frame.end; arena_release(self->scratch)) {
         Vector values;
+        TRY(runtime_check(cursor->pages->runtime, error));
         TRY(cursor_seek(cursor, self->frame.end, error));
         size_t count = MIN(cursor->values->count - cursor->row, frame.end - self->frame.end);
         TRY(vector_slice(&values, cursor->values, cursor->row, count, self->scratch, error));
@@ -231,8 +232,8 @@ static Status copy_collected(Vector *out, const Collector *self, Arena *arena, E
     return STATUS_OK;
 }
 
-Status collector_fold(Vector *out, const Type *type, Collector *collector, const RowSpan *frames, size_t count, Arena *arena,
-                      Error *error)
+Status collector_fold(Vector *out, const Type *type, Collector *collector, const RowSpan *frames, size_t count,
+                      Arena *arena, Error *error)
 {
     Vector *lists = NULL;
     TRY(vector_init(out, type, count, arena, error));

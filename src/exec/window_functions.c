@@ -270,7 +270,6 @@ Status window_evaluator_advance(WindowEvaluator *self, const PageRows *rows, Are
 
 Status window_evaluator_limit(WindowEvaluator *self, size_t first, size_t *count, size_t size_bytes, Error *error)
 {
-    enum { GUESSED_VALUE_BYTES = 64 };
     PageCursor *cursor = &self->cursor;
     if (!self->frames && !(self->positions && aggregate_grows(&self->function->aggregate)))
         return STATUS_OK;
@@ -278,7 +277,8 @@ Status window_evaluator_limit(WindowEvaluator *self, size_t first, size_t *count
     size_t fitting = 0;
     for (; fitting < *count && (!fitting || total_bytes < size_bytes); fitting++) {
         if (self->frames) {
-            total_bytes += collector_most_values(self->collector, self->frames[first + fitting]) * GUESSED_VALUE_BYTES;
+            total_bytes +=
+                collector_most_values(self->collector, self->frames[first + fitting]) * cursor->pages->row_bytes;
         } else if (self->positions[first + fitting] != NO_POSITION) {
             TRY(cursor_seek(cursor, self->positions[first + fitting], error));
             total_bytes += vector_range_size_bytes(cursor->values, cursor->row, cursor->row + 1);

@@ -6,16 +6,17 @@
 /* What computing a page takes for each of its rows, and for each function besides. */
 enum { WORK_BYTES_A_ROW = 80, WORK_BYTES_A_FUNCTION = 24 };
 
-static size_t rows_of_a_page(const Vector *rows, const Windowing *windowing, size_t page_bytes)
+static size_t rows_of_a_page(WindowPages *pages, const Vector *rows, const Windowing *windowing, size_t page_bytes)
 {
-    size_t row_bytes =
-        vector_size_bytes(rows) / rows->count + WORK_BYTES_A_ROW + windowing->function_count * WORK_BYTES_A_FUNCTION;
+    size_t row_bytes = vector_size_bytes(rows) / rows->count;
+    pages->row_bytes = MAX(pages->row_bytes, row_bytes);
+    row_bytes += WORK_BYTES_A_ROW + windowing->function_count * WORK_BYTES_A_FUNCTION;
     return CLAMP(page_bytes / row_bytes, 1, BATCH_ROWS / 2);
 }
 
-static Status pages_init(WindowPages *pages, const Type *schema, Arena *arena, Error *error)
+static Status pages_init(WindowPages *pages, const Type *schema, Runtime *runtime, Arena *arena, Error *error)
 {
-    *pages = (WindowPages){.schema = schema};
+    *pages = (WindowPages){.schema = schema, .runtime = runtime};
     for (size_t i = 0; i < LOADED_PAGES; i++)
         TRY(arena_child(&pages->loaded[i].arena, arena, error));
     return STATUS_OK;
@@ -51,11 +52,11 @@ static Status mark_rows(uint8_t **out, const Vector *rows, const uint32_t *order
     return STATUS_OK;
 }
 
-Status window_pages_sort(WindowPages *pages, Vector rows, const Windowing *windowing, size_t page_bytes, Arena *arena,
-                         Error *error)
+Status window_pages_sort(WindowPages *pages, Vector rows, const Windowing *windowing, size_t page_bytes,
+                         Runtime *runtime, Arena *arena, Error *error)
 {
     SortKey *keys;
-    TRY(pages_init(pages, rows.type, arena, error));
+    TRY(pages_init(pages, rows.type, runtime, arena, error));
     ALLOC(keys, windowing->key_count, arena, error);
     for (size_t i = 0; i < windowing->key_count; i++)
         keys[i] = (SortKey){.vector = &rows.children[windowing->keys[i].column],
@@ -64,7 +65,7 @@ Status window_pages_sort(WindowPages *pages, Vector rows, const Windowing *windo
     ALLOC_RAW(pages->order, rows.count, arena, error);
     TRY(sort_rows(pages->order, rows.count, keys, windowing->key_count, arena->budget, error));
     pages->rows = rows;
-    for (size_t page_rows = rows_of_a_page(&rows, windowing, page_bytes); pages->row_count < rows.count;) {
+    for (size_t page_rows = rows_of_a_page(pages, &rows, windowing, page_bytes); pages->row_count < rows.count;) {
         pages->row_count = MIN(pages->row_count + page_rows, rows.count);
         PUSH(pages->ends, arena, error, pages->row_count);
     }
@@ -110,7 +111,7 @@ static Status write_batch(PageWriter *self, const Vector *rows, Arena *scratch, 
     TRY(mark_rows(&marks.bytes, rows, NULL, self->windowing, scratch, error));
     if (pages->row_count)
         marks.bytes[0] = mark_after(&self->last_row, rows, self->windowing);
-    size_t page_rows = rows_of_a_page(rows, self->windowing, self->page_bytes);
+    size_t page_rows = rows_of_a_page(pages, rows, self->windowing, self->page_bytes);
     for (size_t start = 0; start < rows->count; start += page_rows) {
         size_t count = MIN(page_rows, rows->count - start);
         for (size_t i = 0; i < pages->schema->field_count; i++)
@@ -135,7 +136,7 @@ Status window_pages_spill(WindowPages *pages, Source *sorted, const Windowing *w
                           Runtime *runtime, Arena *arena, Error *error)
 {
     PageWriter writer = {.pages = pages, .windowing = windowing, .page_bytes = page_bytes, .arena = arena};
-    TRY(pages_init(pages, sorted->schema, arena, error));
+    TRY(pages_init(pages, sorted->schema, runtime, arena, error));
     TRY(spill_file_new(&pages->file, runtime->spill_directory, arena, error));
     TRY(buffer_in(&writer.packed, arena, error));
     TRY(arena_child(&writer.last_arena, arena, error));
@@ -191,6 +192,7 @@ Status cursor_find_page(PageCursor *cursor, uint64_t position, Error *error)
     cursor->values = &cursor->page->values;
     if (found)
         return STATUS_OK;
+    TRY(runtime_check(pages->runtime, error));
     size_t page = page_holding(pages, position);
     arena_release(oldest->arena);
     *oldest = (LoadedPage){.column = cursor->column, .first = window_page_first(pages, page), .arena = oldest->arena};

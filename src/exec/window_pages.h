@@ -22,7 +22,9 @@ typedef struct {
 
 typedef struct {
     const Type *schema;
+    Runtime *runtime;
     uint64_t row_count;
+    size_t row_bytes;       /* on average, in the batch whose rows are the largest */
     LIST_OF(uint64_t) ends; /* of the pages */
 
     Vector rows; /* in memory, as they came */
@@ -38,7 +40,7 @@ typedef struct {
 
 /* Both make pages that take about `page_bytes` while their functions are computed. */
 MUST_CHECK Status window_pages_sort(WindowPages *pages, Vector rows, const Windowing *windowing, size_t page_bytes,
-                                    Arena *arena, Error *error);
+                                    Runtime *runtime, Arena *arena, Error *error);
 MUST_CHECK Status window_pages_spill(WindowPages *pages, Source *sorted, const Windowing *windowing, size_t page_bytes,
                                      Runtime *runtime, Arena *arena, Error *error);
 

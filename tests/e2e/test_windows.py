@@ -179,6 +179,21 @@ def test_a_large_value_that_every_row_repeats_stays_within_memory(shoal):
     assert shoal.value(query, conf=TIGHT) == 1500 * 20001
 
 
+def test_lists_of_large_values_stay_within_memory(shoal):
+    query = """SELECT count(a) FROM (SELECT collect_list(split(repeat('x,', 3000) || id, ',')) OVER () AS a
+        FROM range(100))"""
+    assert shoal.value(query, conf=TIGHT) == 100
+
+
+def test_the_most_windows_run_in_the_least_memory(shoal):
+    def ranks(count):
+        total = " + ".join(f"rank() OVER (PARTITION BY id % 2 ORDER BY id + {i})" for i in range(count))
+        return f"SELECT max(total) FROM (SELECT {total} AS total FROM range(10000))"
+
+    assert shoal.value(ranks(64), conf=TIGHT | {"shoal.threads": 8}) == 64 * 5000
+    shoal.fails(ranks(65), "at most 64 windows")
+
+
 def test_a_merge_takes_the_latest_change_of_each_key(shoal):
     shoal.sql("""CREATE TABLE a AS SELECT id AS k, -1L AS v FROM range(3); CREATE TABLE b AS SELECT * FROM a;
         CREATE TABLE changes AS SELECT id % 5 + 1 AS k, id AS at, id * 10 AS v FROM range(20)""")

@@ -350,6 +350,11 @@ static Status set_options(JsonReading *reading, const BoundExpr *options, Binder
     return STATUS_OK;
 }
 
+/* unbase64 passes over any stray character, and JSON only over spaces and line breaks, which :b matches. */
+#define STRICT_BASE64                                                                                                \
+    "if(regexp_replace(:a, :b, '') RLIKE '^[A-Za-z0-9+/]*+={0,2}$' AND length(regexp_replace(:a, :b, '')) % 4 = 0, " \
+    "unbase64(:a), NULL)"
+
 static Status bind_from_json(BoundExpr *node, Binder *binder)
 {
     Value schema;
@@ -358,8 +363,7 @@ static Status bind_from_json(BoundExpr *node, Binder *binder)
     TRY(parse_schema(&node->type, schema.text, binder));
     ALLOC(reading, 1, binder->arena, binder->error);
     reading->corrupt_column = "_corrupt_record";
-    TRY(bind_reader(reading, TYPE_BINARY, "if(:a RLIKE :b AND length(:a) % 4 = 0, unbase64(:a), NULL)",
-                    text_of("^[A-Za-z0-9+/]*+={0,2}$"), binder));
+    TRY(bind_reader(reading, TYPE_BINARY, STRICT_BASE64, text_of("[\\x00- ]"), binder));
     TRY(bind_reader(reading, TYPE_STRUCT, "try_parse_json(:a)", text_of(""), binder));
     if (node->arg_count > 2)
         TRY(set_options(reading, node->args[2], binder));
