@@ -28,7 +28,7 @@ typedef struct {
     uint64_t *hashes;
     uint32_t *new_rows;
     size_t new_count;
-} Lookup;
+} RowLookup;
 
 /* Looks through structs of one field. */
 static const Vector *innermost(const Vector *vector)
@@ -53,7 +53,7 @@ size_t row_set_count(const RowSet *set)
     return set->count;
 }
 
-static bool is_same_row(const Lookup *lookup, size_t row, uint32_t number)
+static bool is_same_row(const RowLookup *lookup, size_t row, uint32_t number)
 {
     const RowSet *set = lookup->set;
     if (number >= set->count)
@@ -65,7 +65,7 @@ static bool is_same_row(const Lookup *lookup, size_t row, uint32_t number)
 }
 
 /* The row's slot, or the free one where it belongs. */
-static Slot *find_slot(const Lookup *lookup, size_t row, bool trusts_hash)
+static Slot *find_slot(const RowLookup *lookup, size_t row, bool trusts_hash)
 {
     const Slots *table = &lookup->set->table;
     if (row + LOOKAHEAD_ROWS < lookup->rows->count)
@@ -85,9 +85,9 @@ static bool can_trust_hash(const RowSet *set, const Vector *rows)
     return set->hash_is_key && !vector_null_count(innermost(rows));
 }
 
-static Status lookup_init(Lookup *lookup, const RowSet *set, const Vector *rows, Arena *scratch, Error *error)
+static Status lookup_init(RowLookup *lookup, const RowSet *set, const Vector *rows, Arena *scratch, Error *error)
 {
-    *lookup = (Lookup){.set = set, .rows = rows};
+    *lookup = (RowLookup){.set = set, .rows = rows};
     ALLOC(lookup->hashes, rows->count, scratch, error);
     ALLOC_RAW(lookup->new_rows, rows->count, scratch, error);
     vector_hash(rows, lookup->hashes);
@@ -96,7 +96,7 @@ static Status lookup_init(Lookup *lookup, const RowSet *set, const Vector *rows,
 
 static Status add_rows(RowSet *set, const Vector *rows, uint32_t *ids, Arena *scratch, Error *error)
 {
-    Lookup lookup;
+    RowLookup lookup;
     TRY(lookup_init(&lookup, set, rows, scratch, error));
     set->hash_is_key = can_trust_hash(set, rows);
     for (size_t row = 0; row < rows->count; row++) {
@@ -134,7 +134,7 @@ Status row_set_add(RowSet *set, const Vector *rows, uint32_t *ids, Error *error)
 Status row_set_find(const RowSet *set, const Vector *rows, uint32_t *ids, Error *error)
 {
     Arena scratch = arena_on(set->arena->budget);
-    Lookup lookup;
+    RowLookup lookup;
     Status status = lookup_init(&lookup, set, rows, &scratch, error);
     bool trusts_hash = can_trust_hash(set, rows);
     for (size_t row = 0; !status && row < rows->count; row++) {

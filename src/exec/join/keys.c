@@ -135,18 +135,18 @@ bool join_keys_can_fail(const HashJoin *join, size_t side)
 typedef struct {
     const HashJoin *join;
     size_t side;
-} KeyTrial;
+} TriedSide;
 
 static Status try_batch(void *context, SourceBatch *batch, Error *error)
 {
-    const KeyTrial *trial = context;
+    const TriedSide *trial = context;
     KeyedRows unused;
     return join_keyed_rows(&unused, trial->join, trial->side, &batch->rows, batch->arena, error);
 }
 
 Status join_try_keys(const HashJoin *join, size_t side, Source *rows, Error *error)
 {
-    KeyTrial trial = {.join = join, .side = side};
+    TriedSide trial = {.join = join, .side = side};
     return source_visit(rows, (SourceVisitor){.visit = try_batch, .context = &trial, .allow_coded = true},
                         join->runtime, error);
 }
