@@ -57,6 +57,8 @@ STATEMENTS = {
     "overwrite": (PARTITIONED, f"INSERT INTO t REPLACE WHERE p = 0 {ROWS.format(600, 601)}"),
     "update": (PLAIN, "UPDATE t SET v = upper(v) WHERE v RLIKE '[12]'"),
     "delete": (FEATURES, "DELETE FROM t WHERE id IN (SELECT id * 7 FROM range(50))"),
+    "correlated": (FEATURES, "UPDATE t SET v = (SELECT max(v) FROM t u WHERE u.id = t.id + 1) WHERE p = 0"),
+    "join": (PLAIN, "INSERT INTO t SELECT b.* FROM t a FULL JOIN t b ON a.id = b.id + 9 EXCEPT ALL TABLE t"),
     "truncate": (PLAIN, "TRUNCATE TABLE t"),
     "merge": (PARTITIONED, MERGE),
     "merge_features": (FEATURES, MERGE),
