@@ -182,12 +182,12 @@ def test_long_sorted_strings_do_not_pile_up(shoal):
 
 
 @contextmanager
-def held_at(shoal, path):
-    """Runs ANALYZE, and stops it for the length of the block where it opens a file. The list gets the finished run."""
+def held_at(shoal, path, statement=ANALYZE):
+    """Runs a statement, stopped for the length of the block where it opens a file. The list gets the finished run."""
     handler, finished = signal.signal(signal.SIGIO, signal.SIG_IGN), []
     with open(path, "r+b") as leased:
         fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        process = shoal.start("sql", "--format", "json", ANALYZE)
+        process = shoal.start("sql", "--format", "json", statement)
         while fcntl.fcntl(leased, fcntl.F_GETLEASE) == fcntl.F_WRLCK and process.poll() is None:
             time.sleep(0.002)
         yield finished
@@ -213,6 +213,22 @@ def test_what_another_writer_removes_meanwhile_stays_removed(shoal, change, anal
         shoal.sql(change)
     assert runs[0].rows[0]["numFilesAnalyzed"] == analyzed
     assert sorted(read_deltalake(table)["id"].to_pylist()) == ids
+
+
+@pytest.mark.parametrize("vectors", [False, True])
+@pytest.mark.parametrize(
+    ("change", "ids"),
+    [("OPTIMIZE t", [0, 1, 2, 3]), ("DELETE FROM t WHERE id % 2 = 0", [1, 3])],
+    ids=["optimize", "delete"],
+)
+def test_a_writer_that_analyze_overtakes_neither_loses_nor_repeats_a_row(shoal, vectors, change, ids):
+    table = shoal.path("t")
+    shoal.sql(f"""CREATE TABLE t TBLPROPERTIES ({UNINDEXED}, delta.enableDeletionVectors = {vectors})
+        AS SELECT id FROM range(2); {INDEX}; INSERT INTO t SELECT id FROM range(2, 4)""")
+    with held_at(shoal, file_path(table, live_files(table)[1]), change):
+        assert counts(shoal) == (1, 0)
+    assert sorted(read_deltalake(table)["id"].to_pylist()) == ids
+    assert shoal.row("CHECK TABLE t")["problems"] == []
 
 
 def test_a_missing_file_and_other_statistics_are_refused(shoal):

@@ -212,12 +212,12 @@ static Status put_unpartition_finding(const Report *report, const char *kind, co
         return put_finding(report, kind, sizes, "ALTER TABLE", replace, rewritten_bytes);
     NEED(literal = sql_string(arena, joined), arena, error);
     NEED(portable = arena_printf(arena, " WITH (clusterBy = %s, unpartition = true)", literal), arena, error);
-    text =
-        arena_printf(arena,
-                     "%s. After the fix, which is `shoal optimize --cluster-by %s --unpartition`, delta-rs can still "
-                     "write. ALTER TABLE %s%s stores the keys as Spark does instead, and shuts out delta-rs and Polars "
-                     "as writers",
-                     sizes, joined, report->name, replace);
+    text = arena_printf(
+        arena,
+        "%s. After the fix, which is `shoal optimize T --cluster-by KEYS --unpartition`, delta-rs can still "
+        "write. ALTER TABLE %s%s stores the keys as Spark does instead, and shuts out delta-rs and Polars "
+        "as writers",
+        sizes, report->name, replace);
     return put_finding(report, kind, text, "OPTIMIZE", portable, rewritten_bytes);
 }
 

@@ -40,7 +40,7 @@ typedef struct {
 
 /* The files of one map: the whole table's, or one partition's. At most `most` are drawn, evenly spread. */
 static void put_map(Buffer *json, const Maps *maps, const Snapshot *table, const SpreadFile *files,
-                    const PartitionFiles *partition, size_t most)
+                    const MeasuredPartition *partition, size_t most)
 {
     size_t count = partition ? partition->files.count : table->files.count, drawn = MIN(count, most);
     json_open(json, NULL, '{');
@@ -71,10 +71,10 @@ static void put_map(Buffer *json, const Maps *maps, const Snapshot *table, const
 
 /* One map for each of maps->partitions, which is empty if the version lacks it; or else one of the whole table. */
 static Status put_maps(Buffer *json, const Maps *maps, const Snapshot *table, const SpreadFile *files,
-                       PartitionFilesList partitions, Arena *arena, Error *error)
+                       MeasuredPartitions partitions, Arena *arena, Error *error)
 {
-    static const PartitionFiles NO_FILES = {0};
-    const PartitionFiles *drawn[MOST_DRAWN_PARTITIONS] = {0};
+    static const MeasuredPartition NO_FILES = {0};
+    const MeasuredPartition *drawn[MOST_DRAWN_PARTITIONS] = {0};
     size_t count = partitions.count ? maps->partitions.count : 0;
     for (size_t p = 0; p < partitions.count; p++) {
         const char *label = NULL;
@@ -99,7 +99,7 @@ static Status put_version(Buffer *json, const Maps *maps, const Snapshot *versio
 {
     Snapshot table = *maps->latest;
     SpreadFile *files = NULL;
-    PartitionFilesList partitions = {0};
+    MeasuredPartitions partitions = {0};
     int64_t histogram[SIZE_CLASSES] = {0};
     table.files = version->files;
     if (type_equal(table.schema.physical, version->schema.physical))
@@ -114,8 +114,8 @@ static Status put_version(Buffer *json, const Maps *maps, const Snapshot *versio
     json_open(json, "shares", '[');
     for (size_t k = 0; k < maps->columns.count; k++) {
         Spread spread;
-        TRY(spread_within_partitions(&spread, maps->columns.items[k].type, files + k * table.files.count, table.files.count,
-                              partitions, arena, error));
+        TRY(spread_within_partitions(&spread, maps->columns.items[k].type, files + k * table.files.count,
+                                     table.files.count, partitions, arena, error));
         json_put_int64(json, NULL, (int64_t)(spread.share_read * 10000 + 0.5));
     }
     json_close(json, ']');
@@ -192,7 +192,7 @@ static void put_shut_out(Buffer *json, const ShutOutList *engines)
  */
 static Status choose_partitions(StringList *out, const Health *health, Arena *arena, Error *error)
 {
-    PartitionFilesList partitions = {0};
+    MeasuredPartitions partitions = {0};
     if (health->is_clustered && health->partition_count)
         TRY(list_partition_files(&partitions, health->table, arena, error));
     for (size_t p = 0; p < MIN(partitions.count, MOST_DRAWN_PARTITIONS); p++) {

@@ -8,22 +8,22 @@
 
 static int larger_first(const void *a, const void *b)
 {
-    const PartitionFiles *x = a, *y = b;
+    const MeasuredPartition *x = a, *y = b;
     return x->size_bytes != y->size_bytes ? COMPARE(y->size_bytes, x->size_bytes)
                                           : COMPARE(x->files.items[0], y->files.items[0]);
 }
 
-Status list_partition_files(PartitionFilesList *out, const Snapshot *table, Arena *arena, Error *error)
+Status list_partition_files(MeasuredPartitions *out, const Snapshot *table, Arena *arena, Error *error)
 {
     OptimizeScope scope;
-    *out = (PartitionFilesList){0};
+    *out = (MeasuredPartitions){0};
     TRY(optimize_scope(&scope, table, &(OptimizeRequest){0}, arena, error));
     ASSERT(scope.count == table->files.count);
     for (size_t i = 0; i < scope.count; i++)
         out->count = MAX(out->count, scope.partition_of[i] + 1);
     ALLOC(out->items, out->count, arena, error);
     for (size_t i = 0; i < scope.count; i++) {
-        PartitionFiles *partition = &out->items[scope.partition_of[i]];
+        MeasuredPartition *partition = &out->items[scope.partition_of[i]];
         PUSH(partition->files, arena, error, i);
         partition->size_bytes += CLAMP(scope.files[i]->size_bytes, 0, TIB);
     }
@@ -31,7 +31,7 @@ Status list_partition_files(PartitionFilesList *out, const Snapshot *table, Aren
     return STATUS_OK;
 }
 
-Status partition_label(const char **out, const Snapshot *table, const PartitionFiles *partition, Arena *arena,
+Status partition_label(const char **out, const Snapshot *table, const MeasuredPartition *partition, Arena *arena,
                        Error *error)
 {
     const TableSchema *schema = &table->schema;
@@ -49,8 +49,8 @@ Status partition_label(const char **out, const Snapshot *table, const PartitionF
     return STATUS_OK;
 }
 
-Status spread_within_partitions(Spread *out, const Type *type, const SpreadFile *files, size_t count, PartitionFilesList partitions,
-                         Arena *arena, Error *error)
+Status spread_within_partitions(Spread *out, const Type *type, const SpreadFile *files, size_t count,
+                                MeasuredPartitions partitions, Arena *arena, Error *error)
 {
     Arena *scratch = NULL;
     TRY(arena_child(&scratch, arena, error));
@@ -61,7 +61,7 @@ Status spread_within_partitions(Spread *out, const Type *type, const SpreadFile 
     double total_rows = 0, total_bytes = 0;
     *out = (Spread){.shared_bytes = out->shared_bytes};
     for (size_t p = 0; p < partitions.count; p++, arena_release(scratch)) {
-        const PartitionFiles *partition = &partitions.items[p];
+        const MeasuredPartition *partition = &partitions.items[p];
         SpreadFile *own = NULL;
         Spread spread;
         double row_count = 0;

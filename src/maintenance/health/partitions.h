@@ -9,17 +9,17 @@
 typedef struct {
     LIST_OF(size_t) files; /* places in the snapshot; at least one */
     int64_t size_bytes;
-} PartitionFiles;
+} MeasuredPartition;
 
-typedef LIST_OF(PartitionFiles) PartitionFilesList;
+typedef LIST_OF(MeasuredPartition) MeasuredPartitions;
 
 /* The largest comes first. */
-MUST_CHECK Status list_partition_files(PartitionFilesList *out, const Snapshot *table, Arena *arena, Error *error);
+MUST_CHECK Status list_partition_files(MeasuredPartitions *out, const Snapshot *table, Arena *arena, Error *error);
 /* "day = 2025-01-01, region = west", for people to read. */
-MUST_CHECK Status partition_label(const char **out, const Snapshot *table, const PartitionFiles *partition,
+MUST_CHECK Status partition_label(const char **out, const Snapshot *table, const MeasuredPartition *partition,
                                   Arena *arena, Error *error);
 /* As spread_measure, for a lookup that also names its row's partition; the share is of that partition's bytes. `files`
  * has each of the snapshot's `count` files. With no partitions listed, the table is measured as a whole.
  */
 MUST_CHECK Status spread_within_partitions(Spread *out, const Type *type, const SpreadFile *files, size_t count,
-                                    PartitionFilesList partitions, Arena *arena, Error *error);
+                                           MeasuredPartitions partitions, Arena *arena, Error *error);

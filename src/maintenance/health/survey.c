@@ -67,7 +67,7 @@ static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Erro
     const Snapshot *table = health->table;
     Clustering clustering;
     SpreadFile *files = NULL;
-    PartitionFilesList partitions = {0};
+    MeasuredPartitions partitions = {0};
     TRY(clustering_read(&clustering, table, arena, error));
     health->is_clustered = clustering.keys.count > 0;
     ColumnPathList candidates = health->is_clustered ? clustering.keys : table->schema.paths;
