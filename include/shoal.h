@@ -200,7 +200,9 @@ SHOAL_API shoal_status shoal_optimize_run(shoal_session *session, const char *pl
 SHOAL_API shoal_status shoal_optimize_advance(shoal_session *session, const char *plan, const char *const *outcomes,
                                               size_t outcome_count, char **next_plan, size_t *task_count,
                                               shoal_error *error);
-/* Commits the last round's outcomes, and gives OPTIMIZE's row in `result`, which may be NULL. */
+/* Commits the last round's outcomes, and gives OPTIMIZE's row in `result`, which may be NULL. SHOAL_CONFLICT if a
+ * task was lost to another writer; the other tasks are then committed, and the message says so.
+ */
 SHOAL_API shoal_status shoal_optimize_commit(shoal_session *session, const char *plan, const char *const *outcomes,
                                              size_t outcome_count, struct ArrowArrayStream *result, shoal_error *error);
 

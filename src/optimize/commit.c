@@ -13,8 +13,8 @@
  * 5. Each of those tasks catches up (catch_up/catch_up.h), or is lost and left out.
  * 6. The rows that the new files must hide are written as deletion vectors, all into one file. The file of the attempt
  *    before is deleted, since that attempt has certainly failed.
- * 7. Steps 3 and 4 are done again, with the inputs as the log now has them. A new file whose rows are all hidden is left
- *    out. The live rows are counted again, so the commit still changes no row.
+ * 7. Steps 3 and 4 are done again, with the inputs as the log now has them. A new file whose rows are all hidden is
+ * left out. The live rows are counted again, so the commit still changes no row.
  */
 #include <stdlib.h>
 
@@ -186,7 +186,8 @@ static Status put_metrics(Transaction *transaction, Arena *scratch, Error *error
     transaction->metrics = (StringMap){0};
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
         TRY(transaction_metric(transaction, metrics[i].name, metrics[i].value, error));
-    return new_vector_count ? transaction_metric(transaction, "numDeletionVectorsAdded", new_vector_count, error) : STATUS_OK;
+    return new_vector_count ? transaction_metric(transaction, "numDeletionVectorsAdded", new_vector_count, error)
+                            : STATUS_OK;
 }
 
 /* ---- The files ---- */
@@ -329,9 +330,7 @@ static Status settle_tasks(void *context, const Snapshot *rebased, Error *error)
             TRY(ledger_lose(ledger, task, "other writers delete rows faster than it can follow them", error));
         was_behind |= !tracked->loss && tracked->is_behind;
         TRY(catch_up_task(ledger, task, &self->outputs[task], self->transaction.arena, error));
-        /* The log can't show this for a task that has an input without a row count. */
-        if (self->outputs[task].hidden_count && !table_allows_new_vectors(rebased))
-            TRY(ledger_lose(ledger, task, LOSS_NO_VECTORS, error));
+        ASSERT(tracked->loss || !self->outputs[task].hidden_count || table_allows_new_vectors(rebased));
         kept_count += !tracked->loss;
     }
     self->catch_up_count += was_behind;
@@ -356,7 +355,8 @@ static Status take_outcomes(Committer *self, const TaskOutcome *outcomes, Arena 
         self->outputs[task] = (TaskOutputs){
             .snapshot = plan->snapshot, .files = outcome->files, .keys = plan->keys, .is_vordered = plan->vorder};
         if (!outcome->loss)
-            TRY_IN(check_task(plan, &plan->tasks.items[task], &outcome->files, arena, error), error, "checking task %zu", task);
+            TRY_IN(check_task(plan, &plan->tasks.items[task], &outcome->files, arena, error), error,
+                   "checking task %zu", task);
     }
     return arena_child(&self->staging, arena, error);
 }

@@ -33,7 +33,7 @@ from harness import (
 from harness.deletions import commit_deletions
 from harness.layouts import paths
 from harness.library import Session, ShoalError
-from harness.log import append_commit
+from harness.log import append_commit, edit_commit
 
 pytestmark = pytest.mark.in_process
 VECTORS = {"delta.enableDeletionVectors": "true"}
@@ -143,6 +143,25 @@ def test_row_ids_and_the_change_feed_are_as_without_optimize(session, table, nam
     column = metadata(table)["configuration"]["delta.rowTracking.materializedRowIdColumnName"]
     ids = [row_id for add in live_files(table) for row_id in pq.read_table(file_path(table, add))[column].to_pylist()]
     assert sorted(ids) == sorted(set(range(6010)) - {6000, 6003, 6009})
+
+
+def test_deltalakes_change_feed_passes_over_the_commit(session, table):
+    create(session, properties=", delta.enableChangeDataFeed = true")
+    commit = pause(session)
+    session.execute("UPDATE t SET a = 0 WHERE id = 4000")
+    commit()
+    changes = pa.table(DeltaTable(table).load_cdf(starting_version=3).read_all())
+    assert (hidden_count(table), changes["_commit_version"].to_pylist()) == (1, [3, 3])
+
+
+def test_inputs_without_statistics_catch_up(session, table):
+    create(session)
+    for version in range(3):
+        edit_commit(table, version, "add", lambda add: add.pop("stats"))
+    commit = pause(session)
+    session.execute("DELETE FROM t WHERE id < 2000 OR id = 5000")
+    commit_and_compare(commit, table)
+    assert (hidden_count(table), len(live_files(table))) == (2001, 1)
 
 
 @pytest.mark.parametrize("clauses", ["", "VORDER", "ZORDER BY (x)", "ZORDER BY (k)"])

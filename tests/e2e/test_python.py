@@ -31,6 +31,7 @@ from harness import (
     metadata,
     random_schema,
     random_table,
+    read_deltalake,
     write_fragments,
 )
 from harness.layouts import bounds, points, share_read, sizes, tag_values
@@ -379,6 +380,24 @@ def test_one_cube_is_shared_out_among_workers(session, tmp_path, properties):
     # Only what the tasks that ran twice wrote is left for VACUUM: a third of one round and a quarter of the other.
     assert sum(path.stat().st_size for path in left_over) < sum(add["size"] for add in live_files(table)) * 0.9
     assert shoal.Table(table).optimize(target_size="28k")["numFilesRemoved"] == 0
+
+
+def test_workers_files_catch_up_with_a_delete(session, tmp_path):
+    table = tmp_path / "t"
+    for part in points(60_000).to_batches(10_000):
+        shoal.write(table, part, "append", options={"delta.enableDeletionVectors": True})
+
+    class DeletingPool(CountingPool):
+        def map(self, task, numbers):
+            shoal.Table(table).delete(f"a = {len(self.rounds)}")
+            return super().map(task, numbers)
+
+    with DeletingPool(3) as pool:
+        shoal.Table(table, session=session).optimize(cluster_by=["a", "b"], target_size="28k", executor=pool)
+    assert (pool.rounds, commit_info(table)["operation"]) == ((3, 4), "OPTIMIZE")
+    assert sorted(read_deltalake(table)["payload"].to_pylist()) == sorted(
+        row["payload"] for row in points(60_000).to_pylist() if row["a"] > 1
+    )
 
 
 def test_a_failed_job_commits_nothing(tmp_path):

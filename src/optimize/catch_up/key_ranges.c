@@ -27,6 +27,18 @@ struct KeyRanges {
 
 typedef LIST_OF(uint32_t) BoxNumbers;
 
+static void add_key(KeyRanges *self, const ColumnPath *leaf)
+{
+    if (self->key_count == MOST_KEYS || !leaf || type_is_nested(leaf->type) || leaf->type->id == TYPE_VOID ||
+        schema_partition_index(self->schema, leaf->fields[0]) >= 0)
+        return;
+    for (size_t k = 0; k < self->key_count; k++)
+        if (self->leaves[k] == leaf->leaf)
+            return;
+    self->leaves[self->key_count] = leaf->leaf;
+    self->keys[self->key_count++] = leaf;
+}
+
 Status key_ranges_new(KeyRanges **out, const TableSchema *schema, const ColumnPathList *keys, size_t row_count,
                       Arena *arena, Error *error)
 {
@@ -34,14 +46,11 @@ Status key_ranges_new(KeyRanges **out, const TableSchema *schema, const ColumnPa
     ALLOC(self, 1, arena, error);
     *self = (KeyRanges){.schema = schema, .rows_per_box = DIV_UP(MAX(row_count, 1), MOST_BOXES)};
     self->box_count = DIV_UP(row_count, self->rows_per_box);
-    for (size_t i = 0; i < keys->count && self->key_count < MOST_KEYS; i++) {
-        const ColumnPath *leaf = schema_path_of_leaf(schema, keys->items[i].leaf); /* a struct sorts by its first */
-        if (!leaf || type_is_nested(leaf->type) || leaf->type->id == TYPE_VOID ||
-            schema_partition_index(schema, leaf->fields[0]) >= 0)
-            continue;
-        self->leaves[self->key_count] = leaf->leaf;
-        self->keys[self->key_count++] = leaf;
-    }
+    for (size_t i = 0; i < keys->count; i++)
+        add_key(self, schema_path_of_leaf(schema, keys->items[i].leaf)); /* a struct sorts by its first leaf */
+    /* Keys with few values rule out little, and a table's first columns often follow the order of arrival. */
+    for (size_t i = 0; i < schema->paths.count; i++)
+        add_key(self, &schema->paths.items[i]);
     ALLOC(self->ranges, self->box_count * self->key_count, arena, error);
     *out = self->key_count ? self : NULL;
     return STATUS_OK;

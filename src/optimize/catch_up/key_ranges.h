@@ -5,7 +5,7 @@
 
 typedef struct KeyRanges KeyRanges;
 
-/* For rows numbered below `row_count`. *out is NULL if no key has bounds. */
+/* For rows numbered below `row_count`. *out is NULL if no column has bounds. */
 MUST_CHECK Status key_ranges_new(KeyRanges **out, const TableSchema *schema, const ColumnPathList *keys,
                                  size_t row_count, Arena *arena, Error *error);
 /* `rows` have all the table's columns, and are numbered from `first`. One thread at a time may call it. */

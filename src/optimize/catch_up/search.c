@@ -22,6 +22,17 @@ void row_tally_add(RowTally *tally, const uint64_t *hashes, size_t count)
     tally->row_count += count;
 }
 
+/* absent[i] becomes 0 where `set` has positions[i], and 1 elsewhere. The positions ascend. */
+static void mask_positions(uint8_t *absent, const DeletedRows *set, const int64_t *positions, size_t count)
+{
+    if (count && positions[count - 1] - positions[0] == (int64_t)count - 1) {
+        deleted_rows_mask(set, (uint64_t)positions[0], count, absent);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        absent[i] = !deleted_rows_contain(set, (uint64_t)positions[i]);
+}
+
 /* A scan may give more rows than were asked for. */
 static Status keep_positions(Vector *rows, const DeletedRows *positions, Arena *arena, Error *error)
 {
@@ -29,8 +40,11 @@ static Status keep_positions(Vector *rows, const DeletedRows *positions, Arena *
     uint8_t *keep;
     size_t kept_count = 0;
     ALLOC_RAW(keep, rows->count, arena, error);
-    for (size_t i = 0; i < rows->count; i++)
-        kept_count += keep[i] = deleted_rows_contain(positions, (uint64_t)at[i]);
+    mask_positions(keep, positions, at, rows->count);
+    for (size_t i = 0; i < rows->count; i++) {
+        keep[i] ^= 1;
+        kept_count += keep[i];
+    }
     return kept_count == rows->count ? STATUS_OK : vector_filter(rows, rows, keep, arena, error);
 }
 
@@ -148,8 +162,7 @@ static Status take_rows(void *context, PlacedRows *batch, Error *error)
     const FileSearch *self = context;
     uint8_t *is_taken;
     ALLOC_RAW(is_taken, batch->rows.count, batch->arena, error);
-    for (size_t i = 0; i < batch->rows.count; i++)
-        is_taken[i] = !deleted_rows_contain(self->hidden, (uint64_t)batch->positions[i]);
+    mask_positions(is_taken, self->hidden, batch->positions, batch->rows.count);
     TRY(sought_rows_take(self->search->sought, &batch->rows, batch->hashes, is_taken, batch->arena, error));
     for (size_t i = 0; i < batch->rows.count; i++)
         if (is_taken[i])

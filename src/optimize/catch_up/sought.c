@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "delta/digest_set.h"
 
-enum { SPARE_SLOTS = 64 };
+enum { SPARE_SLOTS = 64, PREFETCHED_ROWS = 16 };
 
 typedef struct {
     uint64_t hash; /* odd, or 0 in an empty slot */
@@ -123,8 +123,10 @@ Status sought_rows_add(SoughtRows *bag, const Vector *rows, const uint64_t *hash
             TRY(digest_row(&digests[i], rows, i, bytes, error));
     bool has_room = true;
     pthread_mutex_lock(&bag->lock);
-    for (size_t i = 0; has_room && i < rows->count; i++)
+    for (size_t i = 0; has_room && i < rows->count; i++) {
+        __builtin_prefetch(first_slot(bag, hashes[MIN(i + PREFETCHED_ROWS, rows->count - 1)]));
         has_room = !is_in_part(bag, hashes[i]) || put_row(bag, hashes[i], digests[i]);
+    }
     pthread_mutex_unlock(&bag->lock);
     return has_room ? STATUS_OK : FAIL(error, STATUS_CONFLICT, "the deleted rows don't fit in memory");
 }
@@ -144,6 +146,7 @@ Status sought_rows_take(SoughtRows *bag, const Vector *rows, const uint64_t *has
     Buffer *bytes;
     TRY(buffer_in(&bytes, scratch, error));
     for (size_t i = 0; i < rows->count; i++) {
+        __builtin_prefetch(first_slot(bag, hashes[MIN(i + PREFETCHED_ROWS, rows->count - 1)]));
         bool may_take = is_taken[i] && is_in_part(bag, hashes[i]);
         is_taken[i] = false;
         for (SoughtSlot *slot = first_slot(bag, hashes[i]); may_take && slot->hash; slot = next_slot(bag, slot)) {
