@@ -135,7 +135,7 @@ Status key_ranges_match_file(bool *out, const KeyRanges *ranges, const AddFile *
 }
 
 /* Keys may end their pages at different rows, so the row group is cut wherever a page of any key ends. */
-static Status match_group(DeletedRows *rows, const KeyRanges *self, const ParquetLeaf *leaves, size_t group,
+static Status match_group(DeletedRows *rows, const KeyRanges *self, const ParquetFile *file, const ParquetLeaf *leaves, size_t group,
                           BoxNumbers in_file, Arena *scratch, Error *error)
 {
     Bounds bounds[MOST_KEYS] = {0};
@@ -150,7 +150,7 @@ static Status match_group(DeletedRows *rows, const KeyRanges *self, const Parque
         return STATUS_OK;
     for (size_t k = 0; k < self->key_count; k++)
         TRY(parquet_page_bounds(&pages[k], &leaves[k], group, scratch, error));
-    const int64_t *first_rows = leaves->file->first_rows;
+    const int64_t *first_rows = file->first_rows;
     for (int64_t first = first_rows[group], end; first < first_rows[group + 1]; first = end) {
         end = first_rows[group + 1];
         for (size_t k = 0; k < self->key_count; k++) {
@@ -181,6 +181,6 @@ Status key_ranges_match_pages(DeletedRows *rows, const KeyRanges *ranges, const 
     TRY(find_file_boxes(&boxes, ranges, file->add, SIZE_MAX, scratch, error));
     TRY(arena_child(&working, scratch, error));
     for (size_t group = 0; group < file->parquet->metadata.row_groups.count; group++, arena_release(working))
-        TRY(match_group(rows, ranges, leaves, group, boxes, working, error));
+        TRY(match_group(rows, ranges, file->parquet, leaves, group, boxes, working, error));
     return STATUS_OK;
 }

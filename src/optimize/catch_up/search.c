@@ -142,11 +142,11 @@ typedef struct {
     RowSearch *search;
     const DeletedRows *hidden;
     DeletedRows *sifted, *taken;
-} FileSearch;
+} OutputSearch;
 
 static Status sift_rows(void *context, PlacedRows *batch, Error *error)
 {
-    const FileSearch *self = context;
+    const OutputSearch *self = context;
     const Sieve *sieve = &self->search->sieve;
     for (size_t i = 0; i < batch->rows.count; i++) {
         size_t bit = sieve_bit(sieve, batch->hashes[i]);
@@ -159,7 +159,7 @@ static Status sift_rows(void *context, PlacedRows *batch, Error *error)
 
 static Status take_rows(void *context, PlacedRows *batch, Error *error)
 {
-    const FileSearch *self = context;
+    const OutputSearch *self = context;
     uint8_t *is_taken;
     ALLOC_RAW(is_taken, batch->rows.count, batch->arena, error);
     mask_positions(is_taken, self->hidden, batch->positions, batch->rows.count);
@@ -215,7 +215,7 @@ static Status search_file(RowSearch *search, size_t output, Arena *scratch, Erro
         TRY(key_ranges_match_file(&may_hold, search->key_ranges, add, scratch, error));
     if (!may_hold)
         return STATUS_OK;
-    FileSearch self = {.search = search, .hidden = search->hidden[output]};
+    OutputSearch self = {.search = search, .hidden = search->hidden[output]};
     DataFile file;
     const DeletedRows *candidates;
     TRY(data_file_open(&file, search->snapshot, add, scratch, error));
