@@ -28,6 +28,7 @@ from harness import (
     stats,
     write_fragments,
 )
+from harness.bucket import Bucket
 from harness.layouts import MS, assert_at_rest, paths, reasons, tag_values
 from harness.log import edit_commit
 from harness.pages import cells, files, footers, group_sizes, row_groups
@@ -303,6 +304,20 @@ def test_values_that_outgrow_the_memory_make_more_row_groups_and_files(shoal, tm
     assert len(tag_values(table, "ZCUBE_ID") - {None}) == 1
     assert pa.concat_tables(new)["id"] == pq.read_table(old)["id"]
     assert shoal.value("SELECT count(*) FROM t WHERE s = sha2(string(id), 512)") == 200_000
+
+
+def test_a_bucket_gets_the_same_files_as_a_disk(shoal):
+    statements = """CREATE TABLE {0} CLUSTER BY (a, b)
+                    TBLPROPERTIES (delta.targetFileSize = '128k', shoal.rowGroup.rows = 3000)
+                    AS SELECT id, hash(id) AS a, hash(id, 1) AS b, id % 5 AS v FROM range(40000); OPTIMIZE {0};
+                    UPDATE {0} SET v = 9 WHERE id % 100 = 0; DELETE FROM {0} WHERE id % 5000 = 1"""
+    shoal.sql(statements.format("t"))
+    with Bucket() as bucket:
+        conf = {f"shoal.storage.{key}": value for key, value in bucket.options.items()}
+        shoal.sql(statements.format("delta.`gs://bucket/t`"), conf=conf)
+        stored = {body for body, _ in bucket.objects.values()}
+    assert len(files(shoal.path("t"))) > 3
+    assert {path.read_bytes() for path in files(shoal.path("t"))} <= stored
 
 
 @pytest.mark.parametrize("seed", range(6))
