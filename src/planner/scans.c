@@ -195,7 +195,7 @@ static Status build_scan_with_file(Source **out, const Plan *plan, Demand demand
     const Scan *scan = ((const ScanWithFile *)plan)->scan;
     size_t count = plan->schema->field_count, own_count = count - FILE_COLUMN_COUNT;
     Demand own = {.columns = demand.columns};
-    SplitFiles files = {.store = planner->context->store};
+    SplitFiles files = {.store = planner->context->store, .are_of_table = scan->snapshot != NULL};
     bool *has;
     ALLOC(has, count, planner->arena, error);
     for (size_t i = 0; i < demand.filters.count; i++) {

@@ -74,7 +74,8 @@ static Status arrange(Arrangement *self, ScopeTable owner, const char *name, con
     TRY(projection_add(&self->projection, name, value, self->planner, error));
     Type *run;
     ALLOC(run, 1, arena, error);
-    bool goes_on = last && last->qualifier == owner.qualifier && last->needs_qualifier == owner.needs_qualifier && last->is_hidden == owner.is_hidden;
+    bool goes_on = last && last->qualifier == owner.qualifier && last->needs_qualifier == owner.needs_qualifier &&
+                   last->is_hidden == owner.is_hidden;
     run->id = TYPE_STRUCT;
     run->field_count = 1 + (goes_on ? last->schema->field_count : 0);
     run->fields = self->projection.fields.items + self->projection.fields.count - run->field_count;

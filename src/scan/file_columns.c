@@ -56,14 +56,28 @@ static Status next_with_file(Stream *stream, Vector *rows, Arena *arena, Error *
     return STATUS_OK;
 }
 
-/* Both are URIs. As in Spark, a local one begins file:/ in _metadata, and file:/// in input_file_name(). */
-static Status describe_file(FileColumnStream *self, const FoundFile *file, Store *store, Arena *arena, Error *error)
+/* Spark leaves a "+" as it is. */
+static Status encode_path(const char **out, const char *path, Arena *arena, Error *error)
 {
-    const char *prefix = store_traits(store, file->path)->uri_prefix, *encoded = NULL;
+    char *end = NULL;
+    TRY(path_encode_uri(&path, path, arena, error));
+    ALLOC(end, strlen(path) + 1, arena, error);
+    for (*out = end; *path; end++) {
+        bool is_plus = !strncmp(path, "%2B", 3);
+        *end = (char)(is_plus ? '+' : *path);
+        path += is_plus ? 3 : 1;
+    }
+    return STATUS_OK;
+}
+
+/* Both are URIs. As in Spark, a local one begins file:/, but file:/// in input_file_name() outside a table. */
+static Status describe_file(FileColumnStream *self, const FoundFile *file, SplitFiles files, Arena *arena, Error *error)
+{
+    const char *prefix = store_traits(files.store, file->path)->uri_prefix, *encoded = NULL;
     Text root = path_root(file->path);
-    TRY(path_encode_uri(&encoded, file->path + root.size, arena, error));
+    TRY(encode_path(&encoded, file->path + root.size, arena, error));
     const char *uri = arena_printf(arena, "%s%.*s%s", prefix, TEXT_ARG(root), encoded);
-    const char *long_uri = *prefix ? arena_printf(arena, "%s//%s", prefix, encoded) : uri;
+    const char *long_uri = *prefix && !files.are_of_table ? arena_printf(arena, "%s//%s", prefix, encoded) : uri;
     NEED(uri && long_uri, arena, error);
     self->facts[FILE_PATH] = (Value){.text = text_of(uri)};
     self->facts[FILE_NAME] = (Value){.text = text_of(path_name(uri))};
@@ -82,7 +96,7 @@ static Status open_with_file(Source *source, size_t split, bool allow_coded, Str
     ALLOC(stream, 1, arena, error);
     *stream = (FileColumnStream){.stream = {.next = next_with_file}, .schema = source->schema};
     TRY(self->files.file_of(&file, self->files.context, split, arena, error));
-    TRY(describe_file(stream, &file, self->files.store, arena, error));
+    TRY(describe_file(stream, &file, self->files, arena, error));
     *out = &stream->stream;
     return self->input->open(self->input, split, allow_coded, &stream->input, arena, error);
 }

@@ -14,6 +14,7 @@ typedef struct {
     SplitFile file_of;
     const void *context;
     Store *store;
+    bool are_of_table;
 } SplitFiles;
 
 /* `schema` with the FILE_COLUMN_COUNT columns after its own. */

@@ -11,6 +11,7 @@
  */
 MUST_CHECK Status folder_columns(FieldList *out, FoundFileList files, const Type *target, Arena *arena, Error *error);
 bool folder_gives(const FoundFile *file, const char *column);
-/* For each column of `schema`: its value in every row of the file if a folder gives it, and otherwise a NULL pointer. */
+/* For each column of `schema`: its value in every row of the file if a folder gives it, and otherwise a NULL pointer.
+ */
 MUST_CHECK Status folder_values(const Value ***out, const FoundFile *file, const Type *schema, const TimeZone *zone,
                                 Arena *arena, Error *error);

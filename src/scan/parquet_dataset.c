@@ -165,7 +165,8 @@ Status parquet_dataset_scan(Source **out, const ParquetDataset *dataset, ScanSpe
     ALLOC(self, 1, arena, error);
     *self = (DatasetSource){.source = {.split_count = dataset->files.count, .open = open_split},
                             .dataset = *dataset,
-                            .spec = spec, .context = context};
+                            .spec = spec,
+                            .context = context};
     *out = &self->source;
     return scan_schema(&self->source.schema, dataset->schema, spec, arena, error);
 }

@@ -61,7 +61,7 @@ def load(shoal, tmp_path):
         ("".join(map(json.dumps, OBJECTS)), "", "json"),
         ("[]\n" + "".join(f"\ufeff[{json.dumps(row)}]" for row in OBJECTS), "", "json"),
         ("Prices\n" + LINES.replace("2.0", '2, "name": "n/a"'), "skipRows = 1, nullValue = 'n/a'", "json"),
-        (CLEAN.replace('""Z""', r'\"Z\"'), r"escape = '\\'", "csv"),
+        (CLEAN.replace('""Z""', r"\"Z\""), r"escape = '\\'", "csv"),
         (CLEAN, r"escape = '\\'", "csv"),
         (CLEAN, "quote = '\"', escape = '\"'", "csv"),
         (CLEAN.replace('"Zoë, ""Z"""', """'Zoë, "Z"'"""), 'quote = "\'"', "csv"),

@@ -20,8 +20,8 @@ def test_sparks_checkpoint_keeps_the_record_of_loaded_files(spark, shoal):
 def test_files_are_named_as_spark_names_them(spark, shoal):
     table = delta(shoal.folder / "a table")
     shoal.sql(f"CREATE TABLE {table} PARTITIONED BY (p) AS SELECT 1 AS id, 'x y%' AS p")
-    (shoal.folder / "a b.json").write_text('{"id": 1}')
-    for source in (table, f"json.`{shoal.folder}/a b.json`"):
+    (shoal.folder / "a b+c.json").write_text('{"id": 1}')
+    for source in (table, f"json.`{shoal.folder}/a b+c.json`"):
         query = f"""SELECT _metadata.file_path, _metadata.file_name, _metadata.file_size, input_file_name(),
             unix_millis(_metadata.file_modification_time) AS ms FROM {source}"""
         assert shoal.rows(query) == [row.asDict() for row in spark.sql(query).collect()]

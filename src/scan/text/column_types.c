@@ -32,7 +32,8 @@ Status shape_child(Shape **out, Shape *parent, const char *name, Arena *arena, E
     ptrdiff_t index = parent->target ? type_find_field(parent->target, name) : -1;
     const Field *field = index < 0 ? NULL : &parent->target->fields[index];
     ALLOC(*out, 1, arena, error);
-    **out = (Shape){.name = arena_strdup(arena, field ? field->name : name), .name_hash = hash, .extends = parent->extends};
+    **out =
+        (Shape){.name = arena_strdup(arena, field ? field->name : name), .name_hash = hash, .extends = parent->extends};
     if (field && parent->extends && can_gain_fields(field->type))
         (*out)->target = field->type;
     else if (field && is_readable(field->type))

@@ -18,7 +18,8 @@ struct Shape {
 /* The child of a struct, which is added if it is new. Names match without case. */
 MUST_CHECK Status shape_child(Shape **out, Shape *parent, const char *name, Arena *arena, Error *error);
 /* Takes in a JSON value. */
-MUST_CHECK Status shape_see_json(Shape *shape, Text value, const TextOptions *options, Arena *arena, Arena *scratch, Error *error);
+MUST_CHECK Status shape_see_json(Shape *shape, Text value, const TextOptions *options, Arena *arena, Arena *scratch,
+                                 Error *error);
 /* Takes in all that another shape with the same target has seen. */
 MUST_CHECK Status shape_merge(Shape *shape, const Shape *other, Arena *arena, Error *error);
 /* A struct whose names are all the target's has them in the target's order. */

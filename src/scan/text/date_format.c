@@ -38,7 +38,8 @@ static Status add_run(Buffer *format, Places places, Text run, Error *error)
         return STATUS_OK;
     }
     return FAIL(error, STATUS_INVALID,
-                "it has %.*s; write it with yyyy, MM, dd, HH, mm, ss, SSS and XXX, and quote plain letters", TEXT_ARG(run));
+                "it has %.*s; write it with yyyy, MM, dd, HH, mm, ss, SSS and XXX, and quote plain letters",
+                TEXT_ARG(run));
 }
 
 /* The size of the fraction or zone that `at` begins with, such as SSS, XXX or [.SSS]; 0 if it begins with neither. */
@@ -56,8 +57,8 @@ static size_t find_insert(DateInsert *out, const char *at)
     return (size_t)(run - at) + size + out->is_optional;
 }
 
-static Status add_insert(DateFormat *out, DateInsert insert, const Buffer *format, Places places, Text run, Arena *arena,
-                         Error *error)
+static Status add_insert(DateFormat *out, DateInsert insert, const Buffer *format, Places places, Text run,
+                         Arena *arena, Error *error)
 {
     DatePart part = insert.letter == 'S' ? FRACTION : ZONE;
     if (places[part])
@@ -168,7 +169,10 @@ static bool cut_insert(char *out, char *text, const DateInsert *insert)
     size_t size = !insert->lead || *at == insert->lead ? measure_insert(insert, start) : 0;
     if (!size)
         return insert->is_optional;
-    (void)snprintf(out, MOST_DATE_BYTES, "%s%.*s", insert->letter == 'S' ? "." : isalpha((uint8_t)*start) ? " " : "",
+    (void)snprintf(out, MOST_DATE_BYTES, "%s%.*s",
+                   insert->letter == 'S'      ? "."
+                   : isalpha((uint8_t)*start) ? " "
+                                              : "",
                    (int)size, start);
     memmove(at, start + size, strlen(start + size) + 1);
     return true;

@@ -148,13 +148,14 @@ static Status find_record(TextRecords *records, Framing *framing)
 
 static Status fail_unclosed(const TextRecords *records, Error *error)
 {
-    return FAIL(error, STATUS_INVALID,
-                "the JSON value that starts here doesn't close%s. Look for a missing quote, comma or bracket, or a file "
-                "that is cut short%s",
-                records->options->spans_lines ? "" : " on its line, as multiLine = false requires",
-                records->place || !records->options->spans_lines
-                    ? ""
-                    : ". If each line is a row, multiLine = false confines the fault to this line");
+    return FAIL(
+        error, STATUS_INVALID,
+        "the JSON value that starts here doesn't close%s. Look for a missing quote, comma or bracket, or a file "
+        "that is cut short%s",
+        records->options->spans_lines ? "" : " on its line, as multiLine = false requires",
+        records->place || !records->options->spans_lines
+            ? ""
+            : ". If each line is a row, multiLine = false confines the fault to this line");
 }
 
 /* Whether the object that fails to close on the line of `size` bytes may go on in the next. */

@@ -1,4 +1,5 @@
-/* Finds where each row of a CSV or JSON file begins and ends, without parsing its values. Such a row's text is a record.
+/* Finds where each row of a CSV or JSON file begins and ends, without parsing its values. Such a row's text is a
+ * record.
  *
  * 1. What is found depends only on the text that follows, the dialect and the place in an array. So a reader that
  *    starts with those after any record finds the same records as one that started at the top.

@@ -83,8 +83,8 @@ static Status write_file(const Rejects *rejects, const PieceReader *reader, Aren
     const char *source = path_name(reader->piece->file->path);
     source = mend_utf8(arena_printf(scratch, "%.*s", MOST_NAME_BYTES, source + strspn(source, "._")));
     NEED(source, scratch, error);
-    const char *name =
-        arena_printf(scratch, "%s-%010" PRId64 "-%016" PRIx64 ".rejected.json", source, rejects->first_line, digest.low);
+    const char *name = arena_printf(scratch, "%s-%010" PRId64 "-%016" PRIx64 ".rejected.json", source,
+                                    rejects->first_line, digest.low);
     const char *path = name ? path_join(scratch, reader->records.options->reject_folder, name) : NULL;
     NEED(path, scratch, error);
     TRY_IN(store_write_all(rejects->store, path, WRITE_REPLACE, buffer_view(rejects->lines), scratch->budget, error),

@@ -2,7 +2,8 @@
  * their columns (survey.c), before the streams here parse their values.
  *
  * A row is left out only once it is on record. At the first bad row of a piece, a second reader goes through the whole
- * piece and writes all its bad rows to reject files. That happens once, however often and however far the piece is read.
+ * piece and writes all its bad rows to reject files. That happens once, however often and however far the piece is
+ * read.
  */
 #include "scan/text/source.h"
 
@@ -215,7 +216,8 @@ static Status next_rows(Stream *stream, Vector *out, Arena *arena, Error *error)
     out->type = schema;
     for (size_t i = 0; i < schema->field_count; i++)
         if (self->constants[i])
-            TRY(vector_repeat(&out->children[i], schema->fields[i].type, *self->constants[i], out->count, arena, error));
+            TRY(vector_repeat(&out->children[i], schema->fields[i].type, *self->constants[i], out->count, arena,
+                              error));
     return STATUS_OK;
 }
 

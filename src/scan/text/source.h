@@ -8,9 +8,9 @@ typedef struct {
     const char *location;
     FoundFileList files; /* those to read of the ones found there */
     TextOptions options;
-    const Type *target;  /* the columns of the table that the rows are meant for, or NULL */
-    bool extends_target; /* the table's structs may gain fields */
-    bool may_be_empty;   /* files without columns then have the target's */
+    const Type *target;                   /* the columns of the table that the rows are meant for, or NULL */
+    bool extends_target;                  /* the table's structs may gain fields */
+    bool may_be_empty;                    /* files without columns then have the target's */
     atomic_int_least64_t *rejected_count; /* optional; counts each bad row once, however often it is read */
 } TextScan;
 

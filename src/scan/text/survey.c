@@ -1,5 +1,5 @@
-/* Pieces are surveyed in rounds, each into a shape of its own, and the shapes are merged in order. So the columns, their
- * order and the error that is reported are those that one thread would find.
+/* Pieces are surveyed in rounds, each into a shape of its own, and the shapes are merged in order. So the columns,
+ * their order and the error that is reported are those that one thread would find.
  */
 #include "scan/text/survey.h"
 

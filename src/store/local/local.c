@@ -489,6 +489,7 @@ Store *store_local(void)
                                 .link = local_link,
                                 .rename_folder = local_rename_folder,
                                 .expect = local_expect,
-                                .is_shortcut = local_is_shortcut, .identify = local_identify};
+                                .is_shortcut = local_is_shortcut,
+                                .identify = local_identify};
     return (Store *)&local;
 }

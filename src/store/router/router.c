@@ -256,7 +256,8 @@ static Status identify_object(const Bucket *bucket, const char *path, const char
 
 static Status route_identify(Store *store, const char *path, const char **out, Arena *arena, Error *error)
 {
-    ROUTE(path, store_local()->identify(store, path, out, arena, error), identify_object(bucket, path, out, arena, error));
+    ROUTE(path, store_local()->identify(store, path, out, arena, error),
+          identify_object(bucket, path, out, arena, error));
 }
 
 Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error)
@@ -277,7 +278,8 @@ Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error)
                                  .link = route_link,
                                  .rename_folder = route_rename_folder,
                                  .expect = route_expect,
-                                 .is_shortcut = route_is_shortcut, .identify = route_identify},
+                                 .is_shortcut = route_is_shortcut,
+                                 .identify = route_identify},
                        .network = {.runtime = runtime, .signing_in = PTHREAD_MUTEX_INITIALIZER},
                        .lock = PTHREAD_MUTEX_INITIALIZER};
     *out = &router->store;
