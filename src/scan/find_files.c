@@ -15,7 +15,7 @@ typedef struct {
     FoundFileList *files;
     Arena *arena;
     Error *error;
-} FileSearch;
+} SourceSearch;
 
 typedef struct {
     const char *path;
@@ -28,7 +28,7 @@ static bool is_hidden(const StoreEntry *entry)
     return entry->name[0] == '.' || (entry->name[0] == '_' && !(entry->is_folder && strchr(entry->name, '=')));
 }
 
-static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry *entry, const FileSearch *search)
+static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry *entry, const SourceSearch *search)
 {
     *out = (SearchedFolder){.partition_values = folder.partition_values, .depth = folder.depth + 1};
     NEED(out->path = path_join(search->arena, folder.path, entry->name), search->arena, search->error);
@@ -45,7 +45,7 @@ static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry
     return string_map_set(&out->partition_values, name, is_null ? NULL : value, search->arena, search->error);
 }
 
-static Status add_all(const FileSearch *search, SearchedFolder place, const StoreEntry *entry)
+static Status add_all(const SourceSearch *search, SearchedFolder place, const StoreEntry *entry)
 {
     if (!entry->is_folder) {
         PUSH(*search->files, search->arena, search->error,
@@ -104,7 +104,7 @@ static bool matches_any(const StringList *patterns, const StoreEntry *entry)
 }
 
 /* `glob` is the rest of the path, below `folder`. */
-static Status add_matches(const FileSearch *search, SearchedFolder folder, const char *glob)
+static Status add_matches(const SourceSearch *search, SearchedFolder folder, const char *glob)
 {
     size_t size = strcspn(glob, "/");
     const char *part;
@@ -125,7 +125,7 @@ static Status add_matches(const FileSearch *search, SearchedFolder folder, const
 }
 
 /* Starts at the innermost folder that exists as it is spelled, since its name too may hold a glob's characters. */
-static Status add_glob(const FileSearch *search, const char *path)
+static Status add_glob(const SourceSearch *search, const char *path)
 {
     const char *folder = path;
     Status status;
@@ -152,7 +152,7 @@ static void sort_files(FoundFileList *files)
 }
 
 /* A pattern must not bring back what a reading of the whole folder would leave out. */
-static Status add_current_matches(const FileSearch *search, const char *folder, const char *pattern)
+static Status add_current_matches(const SourceSearch *search, const char *folder, const char *pattern)
 {
     FoundFileList current, *files = search->files;
     size_t kept_count = 0;
@@ -172,7 +172,7 @@ Status find_any_source_files(FoundFileList *out, Store *store, const char *locat
     StoreEntry entry;
     *out = (FoundFileList){0};
     TRY(path_locate(&path, location, arena, error));
-    FileSearch search = {.store = store, .files = out, .arena = arena, .error = error};
+    SourceSearch search = {.store = store, .files = out, .arena = arena, .error = error};
     Status status = store->stat(store, path, &entry, error);
     if (status == STATUS_OK && pattern)
         TRY(add_current_matches(&search, path, pattern));
