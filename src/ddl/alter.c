@@ -54,15 +54,17 @@ static Status cluster_by_auto(Transaction *transaction, const AlterTable *change
     return set_auto(transaction, true, error);
 }
 
-/* Keys that were portable move into the protocol when the table no longer asks for that. */
+/* Keys that were portable move into the protocol when the table no longer asks for that, or gains the feature. */
 static Status change_properties(Transaction *transaction, const Metadata *metadata, const Context *context,
                                 Error *error)
 {
     NamePathList keys;
     TRY(definition_keys(&keys, transaction->base, transaction->arena, error));
     TRY(transaction_set_metadata(transaction, metadata, NULL, error));
-    if (keys.count && transaction->base->properties.portable_clustering &&
-        !transaction->pending.properties.portable_clustering)
+    const Snapshot *before = transaction->base, *after = &transaction->pending;
+    bool gains_feature = protocol_has(&after->protocol, "clustering") && !protocol_has(&before->protocol, "clustering");
+    if (keys.count &&
+        (gains_feature || (before->properties.portable_clustering && !after->properties.portable_clustering)))
         return definition_set_keys(transaction, &keys, context, error);
     return STATUS_OK;
 }

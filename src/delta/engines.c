@@ -107,10 +107,10 @@ static Status join_words(const char **out, const StringList *words, Arena *arena
     return STATUS_OK;
 }
 
-static const ShutOut *find_engine(const ShutOutList *list, const char *engine)
+const ShutOut *engines_find(const ShutOutList *list, const char *engine)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].engine == engine)
+        if (strcmp(list->items[i].engine, engine) == 0)
             return &list->items[i];
     return NULL;
 }
@@ -119,7 +119,7 @@ Status engines_delta_rs_obstacles(const char **out, const Snapshot *table, Arena
 {
     ShutOutList list;
     TRY(engines_shut_out(&list, table, arena, error));
-    const ShutOut *entry = find_engine(&list, ENGINES[0]);
+    const ShutOut *entry = engines_find(&list, ENGINES[0]);
     *out = NULL;
     return entry ? join_words(out, &entry->features, arena, error) : STATUS_OK;
 }
@@ -154,7 +154,7 @@ static Status find_losses(EngineLossList *out, const Snapshot *before, const Sna
     TRY(engines_shut_out(&earlier, before, arena, error));
     TRY(engines_shut_out(&later, after, arena, error));
     for (size_t i = 0; i < later.count; i++) {
-        const ShutOut *was = find_engine(&earlier, later.items[i].engine);
+        const ShutOut *was = engines_find(&earlier, later.items[i].engine);
         if (!was || (was->can_read && !later.items[i].can_read))
             TRY(note_loss(out, &later.items[i], arena, error));
     }

@@ -12,6 +12,8 @@ typedef struct {
 typedef LIST_OF(ShutOut) ShutOutList;
 
 MUST_CHECK Status engines_shut_out(ShutOutList *out, const Snapshot *table, Arena *arena, Error *error);
+/* NULL if the engine can both read and write. */
+const ShutOut *engines_find(const ShutOutList *list, const char *engine);
 /* The features that keep delta-rs from writing to the table, as a phrase; NULL when there are none. */
 MUST_CHECK Status engines_delta_rs_obstacles(const char **out, const Snapshot *table, Arena *arena, Error *error);
 /* What to tell the user of a commit that turns `before`, which may be snapshot_empty, into `after`: the engines that it

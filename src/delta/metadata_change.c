@@ -220,6 +220,12 @@ static Status check_described(Snapshot *next, const Snapshot *before, Arena *are
     if (!schema->data->field_count)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CANNOT_USE_ALL_COLUMNS_FOR_PARTITION",
                           "every column is a partition column; leave at least one for the data files");
+    if (schema->partition_count && protocol_has(&next->protocol, "clustering") &&
+        !protocol_has(&before->protocol, "clustering"))
+        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_ALTER_TABLE_CLUSTER_BY_ON_PARTITIONED_TABLE_NOT_ALLOWED",
+                          "a partitioned table can't have Spark's clustering feature. Leave out "
+                          "delta.feature.clustering, and cluster inside the partitions with `shoal optimize "
+                          "--cluster-by`");
     if (is_new_value(next->properties.stats_columns, before->properties.stats_columns))
         TRY_IN(check_stats_columns(next, arena, error), error, PROPERTY_STATS_COLUMNS);
     if (is_new_value(next->properties.bloom_columns, before->properties.bloom_columns))

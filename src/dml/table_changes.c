@@ -18,6 +18,7 @@ typedef struct {
     const DeletionVector *only; /* if set, only the rows in this vector are given */
     const char *change_type;    /* NULL: the file has that column */
     const HistoryEntry *commit;
+    bool has_old_metadata; /* the commit that removed it also set new metadata, maybe with other partitions */
 } ChangedFile;
 
 typedef struct {
@@ -63,16 +64,37 @@ static Status next_changes(Stream *stream, Vector *rows, Arena *arena, Error *er
     return STATUS_OK;
 }
 
+/* The table, but partitioned by the columns for which `file` has values. The file stores the others. */
+static Status partition_like(const Snapshot **table, const AddFile *file, Arena *arena, Error *error)
+{
+    Snapshot *copy = NULL;
+    LIST_OF(size_t) columns = {0};
+    ALLOC(copy, 1, arena, error);
+    *copy = **table;
+    for (size_t i = 0; i < file->partition_values.count; i++) {
+        ptrdiff_t column = type_find_field(copy->schema.physical, file->partition_values.items[i].key);
+        if (column >= 0 && !type_is_nested(copy->schema.physical->fields[column].type))
+            PUSH(columns, arena, error, (size_t)column);
+    }
+    copy->schema.partition_columns = columns.items;
+    copy->schema.partition_count = columns.count;
+    *table = copy;
+    return STATUS_OK;
+}
+
 static Status open_changes(Source *source, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
 {
     const ChangeSource *self = (const ChangeSource *)source;
     const ChangedFile *changed = &self->files.items[split];
     ChangeStream *stream = NULL;
+    const Snapshot *table = &self->table;
     DataFile file;
     ALLOC(stream, 1, arena, error);
     *stream = (ChangeStream){.stream = {.next = next_changes}, .schema = source->schema, .changed = changed};
     *out = &stream->stream;
-    TRY(data_file_open(&file, &self->table, &changed->file, arena, error));
+    if (changed->has_old_metadata)
+        TRY(partition_like(&table, &changed->file, arena, error));
+    TRY(data_file_open(&file, table, &changed->file, arena, error));
     if (changed->only)
         TRY(deleted_rows_read(&stream->only, &self->table.table, changed->only, arena, error));
     DataFileRange range = {.row_count = file.parquet->metadata.num_rows, .allow_coded = allow_coded};
@@ -112,7 +134,7 @@ static Status list_files(ChangeSource *self, const Actions *actions, const Histo
     ALLOC(is_paired, actions->adds.count, self->arena, error);
     for (size_t i = 0; i < actions->removes.count; i++) {
         const RemoveFile *remove = &actions->removes.items[i];
-        ChangedFile lost = {.change_type = "delete", .commit = commit};
+        ChangedFile lost = {.change_type = "delete", .commit = commit, .has_old_metadata = actions->metadata != NULL};
         if (!remove->data_change)
             continue;
         TRY(removed_file(&lost.file, self, remove, &before, commit->version, error));

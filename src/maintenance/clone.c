@@ -11,7 +11,6 @@
 
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
-#include "exec/result.h"
 #include "maintenance/difference.h"
 #include "maintenance/restore_marks.h"
 #include "store/local/link.h"
@@ -139,10 +138,7 @@ static Status define(Transaction *transaction, const CloneRequest *request, Erro
 
 static Status report(Source **out, Transaction *transaction, const CloneRequest *request, Error *error)
 {
-    const struct {
-        const char *metric;
-        int64_t value;
-    } figures[] = {
+    const DifferenceFigure figures[] = {
         {"sourceTableSize", snapshot_size_bytes(request->source)},
         {"sourceNumOfFiles", (int64_t)request->source->files.count},
         {"numRemovedFiles", (int64_t)transaction->actions.removes.count},
@@ -150,18 +146,12 @@ static Status report(Source **out, Transaction *transaction, const CloneRequest 
         {"removedFilesSize", actions_removed_bytes(&transaction->actions)},
         {"copiedFilesSize", 0},
     };
-    ResultBuilder *result = NULL;
     TRY(transaction_parameter(transaction, "source", request->source_name, error));
     TRY(transaction_parameter_number(transaction, "sourceVersion", request->source->version, error));
-    TRY(result_new(&result,
-                   "source_table_size bigint, source_num_of_files bigint, num_removed_files bigint, "
-                   "num_copied_files bigint, removed_files_size bigint, copied_files_size bigint",
-                   transaction->arena, error));
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        result_integer(result, figures[i].value);
-        TRY(transaction_metric(transaction, figures[i].metric, figures[i].value, error));
-    }
-    return result_finish(result, out, error);
+    return difference_report(out, transaction,
+                             "source_table_size bigint, source_num_of_files bigint, num_removed_files bigint, "
+                             "num_copied_files bigint, removed_files_size bigint, copied_files_size bigint",
+                             figures, COUNT_OF(figures), error);
 }
 
 Status table_clone(Source **out, const Snapshot *base, const CloneRequest *request, Arena *arena, Error *error)
@@ -175,7 +165,6 @@ Status table_clone(Source **out, const Snapshot *base, const CloneRequest *reque
     transaction_begin(&transaction, base, "CLONE", arena);
     TRY(define(&transaction, request, error));
     TRY(difference_stage(&transaction, &files, error));
-    TRY(loaded_files_adopt(&transaction, request->source, error));
     TRY(loaded_files_adopt(&transaction, source, error));
     if (!request->is_latest)
         TRY(difference_find_lost(&lost, &transaction, error));

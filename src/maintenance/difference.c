@@ -2,6 +2,7 @@
 
 #include "delta/deletion_vector.h"
 #include "delta/file_index.h"
+#include "exec/result.h"
 #include "table/folder_tree.h"
 
 /* The files of `a` that `b` lacks. */
@@ -73,4 +74,16 @@ Status difference_find_lost(const char **out, const Transaction *transaction, Er
         TRY(find_lost_part(out, table, &files->items[i], scratch, error));
     }
     return STATUS_OK;
+}
+
+Status difference_report(Source **out, Transaction *transaction, const char *columns, const DifferenceFigure *figures,
+                         size_t count, Error *error)
+{
+    ResultBuilder *result = NULL;
+    TRY(result_new(&result, columns, transaction->arena, error));
+    for (size_t i = 0; i < count; i++) {
+        result_integer(result, figures[i].value);
+        TRY(transaction_metric(transaction, figures[i].metric, figures[i].value, error));
+    }
+    return result_finish(result, out, error);
 }

@@ -10,7 +10,6 @@
 #include "delta/engines.h"
 #include "delta/features.h"
 #include "delta/history.h"
-#include "exec/result.h"
 #include "maintenance/difference.h"
 #include "maintenance/restore_marks.h"
 #include "maintenance/vacuum/vacuum.h"
@@ -103,10 +102,7 @@ static Status check_no_vacuum(const Snapshot *latest, const Snapshot *target, Ar
 static Status report(Source **out, Transaction *transaction, const Snapshot *target, Error *error)
 {
     const Actions *actions = &transaction->actions;
-    const struct {
-        const char *metric;
-        int64_t value;
-    } figures[] = {
+    const DifferenceFigure figures[] = {
         {"tableSizeAfterRestore", snapshot_size_bytes(target)},
         {"numOfFilesAfterRestore", (int64_t)target->files.count},
         {"numRemovedFiles", (int64_t)actions->removes.count},
@@ -115,16 +111,11 @@ static Status report(Source **out, Transaction *transaction, const Snapshot *tar
         {"restoredFilesSize",
          snapshot_size_bytes(target) - snapshot_size_bytes(transaction->base) + actions_removed_bytes(actions)},
     };
-    ResultBuilder *result = NULL;
-    TRY(result_new(&result,
-                   "table_size_after_restore bigint, num_of_files_after_restore bigint, num_removed_files bigint, "
-                   "num_restored_files bigint, removed_files_size bigint, restored_files_size bigint",
-                   transaction->arena, error));
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        result_integer(result, figures[i].value);
-        TRY(transaction_metric(transaction, figures[i].metric, figures[i].value, error));
-    }
-    return result_finish(result, out, error);
+    return difference_report(
+        out, transaction,
+        "table_size_after_restore bigint, num_of_files_after_restore bigint, num_removed_files bigint, "
+        "num_restored_files bigint, removed_files_size bigint, restored_files_size bigint",
+        figures, COUNT_OF(figures), error);
 }
 
 static bool same_properties(const StringMap *a, const StringMap *b)
@@ -137,17 +128,35 @@ static bool same_properties(const StringMap *a, const StringMap *b)
     return a->count == b->count;
 }
 
+/* Keys that can't be read count as none, since RESTORE is a way to mend them. */
+static Status name_layout(const char **out, const Snapshot *table, Arena *arena, Error *error)
+{
+    StringList keys = {0};
+    const char *partitions = NULL, *key_names = NULL;
+    if (definition_key_names(&keys, table, arena, error) == STATUS_NO_MEMORY)
+        return STATUS_NO_MEMORY;
+    TRY(json_format_strings(&partitions, &table->metadata.partition_columns, arena, error));
+    TRY(json_format_strings(&key_names, &keys, arena, error));
+    NEED(*out = arena_printf(arena, "partition columns %s and clustering keys %s", partitions, key_names), arena,
+         error);
+    return STATUS_OK;
+}
+
 /* The result tells only of files. */
 static Status describe_dry_run(const Transaction *transaction, const Snapshot *target, Error *error)
 {
     const Snapshot *before = transaction->base, *after = &transaction->pending;
-    const char *consequences = NULL;
+    const char *consequences = NULL, *old_layout = NULL, *new_layout = NULL;
     bool keeps_columns = type_equal(before->schema.logical, after->schema.logical);
     bool keeps_properties = same_properties(&before->metadata.configuration, &after->metadata.configuration);
     TRY(engines_describe_change(&consequences, before, after, transaction->arena, error));
     runtime_notice(before->table.runtime, "nothing was changed. Version %" PRId64 " can be restored%s%s",
                    target->version, keeps_columns ? "" : ". Its columns differ from today's",
                    keeps_properties ? "" : ". Its properties differ from today's");
+    TRY(name_layout(&old_layout, before, transaction->arena, error));
+    TRY(name_layout(&new_layout, target, transaction->arena, error));
+    if (strcmp(old_layout, new_layout) != 0)
+        runtime_notice(before->table.runtime, "that version has %s, while today's has %s", new_layout, old_layout);
     if (consequences)
         runtime_notice(before->table.runtime, "if it is restored, %s", consequences);
     return STATUS_OK;

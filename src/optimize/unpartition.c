@@ -2,6 +2,22 @@
 
 #include "delta/partition.h"
 #include "delta/stats.h"
+#include "table/keys.h"
+
+Status unpartition_choose_keys(ColumnPathList *out, const TableSchema *schema, ColumnPathList own, Arena *arena,
+                               Error *error)
+{
+    *out = (ColumnPathList){0};
+    for (size_t index = 0; index < schema->partition_count; index++)
+        for (const ColumnPath *path = schema->paths.items; path != schema->paths.items + schema->paths.count; path++)
+            if (path->fields[0] == schema->partition_columns[index] && stats_has_bounds(path->type))
+                PUSH(*out, arena, error, *path);
+    for (size_t k = 0; k < own.count; k++)
+        if (!keys_hold(out, &own.items[k]))
+            PUSH(*out, arena, error, own.items[k]);
+    out->count = MIN(out->count, MAX_CLUSTERING_KEYS);
+    return STATUS_OK;
+}
 
 /* Queries skip files by a partition column without statistics. Once it is an ordinary column it needs them, and it also
  * takes a place among the first 32. If either it or a column that it displaces would go without, the table gets a list
@@ -62,6 +78,18 @@ static bool has_local_times(const Snapshot *table, size_t index)
     return false;
 }
 
+static bool has_empty_strings(const Snapshot *table, size_t index)
+{
+    if (table->schema.logical->fields[table->schema.partition_columns[index]].type->id != TYPE_STRING)
+        return false;
+    for (size_t i = 0; i < table->files.count; i++) {
+        const char *text = partition_text(&table->schema, &table->files.items[i].partition_values, index);
+        if (text && !*text)
+            return true;
+    }
+    return false;
+}
+
 void unpartition_give_notices(const Snapshot *table, const Snapshot *preview)
 {
     Runtime *runtime = table->table.runtime;
@@ -69,10 +97,16 @@ void unpartition_give_notices(const Snapshot *table, const Snapshot *preview)
     if (after && (!before || strcmp(before, after) != 0))
         runtime_notice(runtime, "the former partition columns need statistics, so " PROPERTY_STATS_COLUMNS
                                 " will list them, with the columns that have statistics now");
-    for (size_t i = 0; i < table->schema.partition_count; i++)
+    for (size_t i = 0; i < table->schema.partition_count; i++) {
+        if (has_empty_strings(table, i))
+            runtime_notice(runtime,
+                           "the log gives %s an empty string, which in a partition column means NULL, although "
+                           "deltalake reads it as ''. It will be stored as NULL",
+                           table->metadata.partition_columns.items[i]);
         if (has_local_times(table, i))
             runtime_notice(runtime,
                            "the log gives values of %s without a time zone, so they will be stored as times "
                            "in spark.sql.session.timeZone",
                            table->metadata.partition_columns.items[i]);
+    }
 }

@@ -1,10 +1,12 @@
 /* OPTIMIZE and REORG, whole or in three steps. */
+#include "delta/clustering.h"
 #include "maintenance/statistics/analyze.h"
 #include "optimize/advise/automatic.h"
 #include "optimize/catch_up/ledger.h"
 #include "optimize/plan_json.h"
 #include "optimize/progress.h"
 #include "optimize/steps.h"
+#include "optimize/unpartition.h"
 #include "session/run.h"
 #include "writer/data_writer.h"
 
@@ -16,12 +18,20 @@ static NamePathList names_of(PathList paths)
 /* What ALTER TABLE ... REPLACE PARTITIONED BY leaves to the table. */
 static Status complete_alter(OptimizeRequest *request, const Snapshot *table, Arena *arena, Error *error)
 {
-    const StringList *columns = &table->metadata.partition_columns;
-    if (!columns->count)
+    if (!table->schema.partition_count)
         return FAIL(error, STATUS_INVALID, "the table has no partitions to replace. Use ALTER TABLE ... CLUSTER BY");
     request->upgrade_protocol = !table->properties.portable_clustering;
-    for (size_t i = 0, count = request->cluster_by.count ? 0 : columns->count; i < count; i++)
-        PUSH(request->cluster_by, arena, error, (StringList){.items = &columns->items[i], .count = 1});
+    if (request->cluster_by.count)
+        return STATUS_OK;
+    Clustering own;
+    ColumnPathList keys;
+    TRY(clustering_read(&own, table, arena, error));
+    TRY(unpartition_choose_keys(&keys, &table->schema, own.keys, arena, error));
+    if (!keys.count)
+        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_CLUSTERING_COLUMNS_DATATYPE_NOT_SUPPORTED",
+                          "no partition column has a type that can be a key. Name the keys in brackets");
+    for (const ColumnPath *key = keys.items; key != keys.items + keys.count; key++)
+        PUSH(request->cluster_by, arena, error, (StringList){.items = (const char **)key->names, .count = key->depth});
     return STATUS_OK;
 }
 

@@ -145,6 +145,7 @@ def test_a_clone_knows_which_files_its_source_had_loaded(shoal):
     for _ in range(2):
         shoal.sql(f"CREATE OR REPLACE TABLE c SHALLOW CLONE t; {load.format('c')}")
         assert ids(shoal, "c") == [1, 2]
+    assert [len(actions(shoal.path("c"), "txn", version)) for version in (0, 2)] == [1, 1]
 
 
 def test_replacing_with_a_clone_commits_the_difference(shoal):

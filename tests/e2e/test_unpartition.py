@@ -80,8 +80,10 @@ def test_the_command_keeps_the_protocol_and_restore_undoes_it(shoal, table):
 @pytest.mark.parametrize("mapping", ["none", "name", "id"])
 def test_the_statement_keeps_the_definition_and_the_row_ids_and_feeds_no_change(shoal, mapping):
     shoal.sql(f"""
-        CREATE TABLE t (id BIGINT NOT NULL COMMENT 'the id', p STRING COMMENT 'a part', q INT GENERATED ALWAYS AS (CAST(id % 2 AS INT)))
-        PARTITIONED BY (p, q) COMMENT 'a table' TBLPROPERTIES (delta.enableChangeDataFeed = true, delta.enableRowTracking = true,
+        CREATE TABLE t (id BIGINT NOT NULL COMMENT 'the id', p STRING COMMENT 'a part',
+            q INT GENERATED ALWAYS AS (CAST(id % 2 AS INT)))
+        PARTITIONED BY (p, q) COMMENT 'a table'
+        TBLPROPERTIES (delta.enableChangeDataFeed = true, delta.enableRowTracking = true,
             delta.enableDeletionVectors = true, delta.columnMapping.mode = '{mapping}', owner.team = 'x');
         ALTER TABLE t ADD CONSTRAINT positive CHECK (id >= 0);
         INSERT INTO t (id, p) SELECT id, nullif(concat('a/', id % 3), 'a/0') FROM range(60);
@@ -134,6 +136,35 @@ def test_without_keys_the_partition_columns_are_taken_and_the_property_keeps_the
     assert commit_info(shoal.path("t"))["operation"] == "REPLACE PARTITIONED BY WITH CLUSTER BY"
     shoal.fails(f"{REPLACE} (id)", "no partitions to replace")
     shoal.fails(f"{REPLACE} AUTO", "name the keys")
+
+
+def test_without_keys_those_inside_the_partitions_are_kept_and_a_boolean_is_passed_over(shoal):
+    shoal.sql("CREATE TABLE t (s STRUCT<x: INT>, b BOOLEAN, p INT) PARTITIONED BY (b, p)")
+    shoal.optimize("t", "--cluster-by", "s.x")
+    assert shoal.row(f"{REPLACE}; DESCRIBE DETAIL t")["clusteringColumns"] == ["p", "s.x"]
+    shoal.fails(f"CREATE OR REPLACE TABLE t (id INT, b BOOLEAN) PARTITIONED BY (b); {REPLACE}", "Name the keys")
+
+
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_the_feed_has_whole_rows_when_the_partitions_come_back_and_go_again(shoal, mapping):
+    shoal.sql(f"""CREATE TABLE t PARTITIONED BY (p) TBLPROPERTIES (delta.enableChangeDataFeed = true,
+            delta.columnMapping.mode = '{mapping}') AS SELECT id, nullif(id, 0) AS p FROM range(3);
+        OPTIMIZE t WITH (clusterBy = 'id', unpartition = true);
+        RESTORE t TO VERSION AS OF 0; RESTORE t TO VERSION AS OF 1""")
+    for version in (2, 3):
+        changes = shoal.rows(f"SELECT _change_type, id, p FROM table_changes('t', {version}, {version}) ORDER BY 1, 2")
+        assert [tuple(row.values()) for row in changes] == [
+            (kind, key, key or None) for kind in ("delete", "insert") for key in range(3)
+        ]
+
+
+def test_a_notice_tells_that_deltalake_s_empty_strings_become_null(shoal):
+    write_deltalake(
+        shoal.path("t"), pa.table({"id": [1, 2], "p": ["", "a"], "q": [None, "a"]}), partition_by=["p", "q"]
+    )
+    (notice,) = shoal.sql("OPTIMIZE t WITH (clusterBy = 'id', unpartition = true)").notices
+    assert "gives p an empty string" in notice
+    assert_table_holds(shoal.path("t"), pa.table({"id": [1, 2], "p": [None, "a"], "q": [None, "a"]}))
 
 
 @pytest.mark.parametrize("is_first", [False, True])

@@ -97,6 +97,37 @@ def test_restore_of_a_partitioned_version_drops_clustering(shoal):
     assert_table_holds(table, pa.table({"id": [*range(6), -1], "b": [0, 1] * 3 + [-1]}))
 
 
+def test_a_dry_run_of_restore_tells_of_partitions_and_keys(shoal):
+    run = shoal.sql("""CREATE TABLE t (id INT, b INT) PARTITIONED BY (b);
+        ALTER TABLE t REPLACE PARTITIONED BY WITH CLUSTER BY (id); RESTORE t TO VERSION AS OF 0 DRY RUN""")
+    assert run.notices[-1].startswith('that version has partition columns ["b"] and clustering keys [], while')
+
+
+def test_adding_old_files_again_counts_as_no_write(shoal):
+    amplification = "SELECT writeAmplification FROM (DESCRIBE HEALTH t)"
+    before = shoal.value(f"{CLUSTERED.format('')}; {amplification}")
+    assert shoal.value(f"{DROP}; {amplification}") == before
+    assert shoal.value(f"RESTORE t TO VERSION AS OF 0; {amplification}") == before
+
+
+def test_asking_for_the_feature_by_its_property_keeps_the_keys(shoal):
+    shoal.sql(
+        f"{CLUSTERED.format('')}; {DROP}; ALTER TABLE t SET TBLPROPERTIES (delta.feature.clustering = 'supported')"
+    )
+    assert shoal.row("DESCRIBE DETAIL t")["clusteringColumns"] == ["id", "b"]
+    assert "shoal.clustering.columns" not in metadata(shoal.path("t"))["configuration"]
+
+
+def test_a_partitioned_table_cannot_ask_for_the_feature_by_its_property(shoal):
+    create, feature = (
+        "CREATE TABLE t (id INT, b INT) PARTITIONED BY (b)",
+        "TBLPROPERTIES (delta.feature.clustering = 'supported')",
+    )
+    shoal.fails(f"{create} {feature}", "--cluster-by")
+    shoal.fails(f"{create}; ALTER TABLE t SET {feature}", "--cluster-by")
+    assert protocol(shoal.path("t"))["minWriterVersion"] == 2
+
+
 def test_a_dry_run_of_restore_tells_what_the_real_one_does(shoal):
     shoal.sql(f"{CLUSTERED.format('')}; {DROP}; ALTER TABLE t ADD COLUMN c INT; DELETE FROM t WHERE id < 9")
     version = latest_version(shoal.path("t"))

@@ -4,7 +4,7 @@
  * 1. Every file with a changed row is removed from the table. If some of its rows stay, the file is either added again
  *    with a deletion vector that hides the changed ones or, if the table allows no new vectors, the rows that stay are
  *    copied to new files. A file that OPTIMIZE has laid out is instead written again by itself, with its updated rows
- * in their places (in_place.c).
+ *    in their places (in_place.c).
  * 2. The other copied, updated and inserted rows are written. Updated and inserted rows are checked against the table's
  *    constraints, while copied rows need not be.
  * 3. If the table has a change data feed, its files are written (change_data.c). A statement that only inserts, or only

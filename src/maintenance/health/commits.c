@@ -1,7 +1,6 @@
 #include "maintenance/health/commits.h"
 
 #include "delta/log.h"
-#include "maintenance/statistics/analyze.h"
 
 enum { RECENT_COMMITS = 200 };
 
@@ -38,8 +37,9 @@ static bool is_operation(const Actions *actions, const char *operation)
     return info && info->operation && strcmp(info->operation, operation) == 0;
 }
 
-/* A commit's new bytes are what it added to the table beyond what it took away. A file that only gains a deletion
- * vector or statistics is not written again.
+/* A commit's new bytes are what it added to the table beyond what it took away. A file that gains a deletion
+ * vector is not written again. Nor is one that RESTORE brings back, or one that is added without a change of data by a
+ * commit that removes none, as ANALYZE and DROP FEATURE do.
  */
 Status commits_measure(RecentCommits *out, const Snapshot *table, Arena *arena, Error *error)
 {
@@ -56,13 +56,14 @@ Status commits_measure(RecentCommits *out, const Snapshot *table, Arena *arena, 
         if (commit->kind != LOG_COMMIT || commit->version > table->version)
             continue;
         TRY(log_read_commit(&actions, &table->table, commit->version, commit->size_bytes, scratch, error));
-        if (is_operation(&actions, ANALYZE_OPERATION))
+        if (is_operation(&actions, "RESTORE"))
             continue;
         if (is_operation(&actions, "MERGE"))
             add_merge(&out->merges, actions.commit_info);
         double growth_bytes = -(double)actions_removed_bytes(&actions);
         for (const AddFile *add = actions.adds.items; add != actions.adds.items + actions.adds.count; add++) {
-            written_bytes += add->deletion_vector ? 0 : (double)add->size_bytes;
+            bool is_new = !add->deletion_vector && (add->data_change || actions.removes.count);
+            written_bytes += is_new ? (double)add->size_bytes : 0;
             growth_bytes += add->data_change ? (double)add->size_bytes : 0;
         }
         new_bytes += MAX(growth_bytes, 0);

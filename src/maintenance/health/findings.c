@@ -4,9 +4,9 @@
 
 #include "base/sql_text.h"
 #include "delta/features.h"
-#include "delta/stats.h"
 #include "maintenance/health/date_order.h"
 #include "maintenance/health/direct_lake.h"
+#include "optimize/unpartition.h"
 #include "table/keys.h"
 
 enum { SKEWED_RATIO = 10, LEAST_TINY_PARTITIONS = 10 };
@@ -101,15 +101,6 @@ static Status put_statistics_finding(const Report *report)
     return put_finding(report, "missingStatistics", text, "ANALYZE TABLE", " COMPUTE DELTA STATISTICS", 0);
 }
 
-/* NULL if the engine can both read and write. */
-static const ShutOut *find_engine(const ShutOutList *shut_out, const char *engine)
-{
-    for (size_t i = 0; i < shut_out->count; i++)
-        if (strcmp(shut_out->items[i].engine, engine) == 0)
-            return &shut_out->items[i];
-    return NULL;
-}
-
 /* Who could no longer use the table once it had deletion vectors; NULL if it can't have them. */
 static Status describe_losers(const char **out, const Report *report)
 {
@@ -135,7 +126,7 @@ static Status describe_losers(const char **out, const Report *report)
            "deletionVectors";
     TRY(engines_shut_out(&after, &trial.pending, arena, error));
     for (const ShutOut *loser = after.items; loser != after.items + after.count; loser++) {
-        const ShutOut *before = find_engine(&report->health->shut_out, loser->engine);
+        const ShutOut *before = engines_find(&report->health->shut_out, loser->engine);
         if (!before || before->can_read != loser->can_read)
             NEED(*out = arena_printf(arena, "%s%s, %s", loser->engine, loser->can_read ? " as a writer" : "", *out),
                  arena, error);
@@ -166,24 +157,6 @@ static Status put_merge_finding(const Report *report)
                        " SET TBLPROPERTIES (delta.enableDeletionVectors = true)", 0);
 }
 
-/* The partition columns that can be keys, and then the keys that the table has; failing both, any column. */
-static Status choose_new_keys(ColumnPathList *out, const Report *report)
-{
-    const Health *health = report->health;
-    const TableSchema *schema = &health->table->schema;
-    *out = (ColumnPathList){0};
-    for (size_t i = 0; i < schema->paths.count; i++) {
-        const ColumnPath *path = &schema->paths.items[i];
-        if (schema_partition_index(schema, path->fields[0]) >= 0 && stats_has_bounds(path->type))
-            PUSH(*out, report->arena, report->error, *path);
-    }
-    for (size_t k = 0; k < health->columns.count && (health->is_clustered || !out->count); k++)
-        if (!keys_hold(out, &health->columns.items[k]))
-            PUSH(*out, report->arena, report->error, health->columns.items[k]);
-    out->count = MIN(out->count, MAX_CLUSTERING_KEYS);
-    return STATUS_OK;
-}
-
 /* The fix keeps the keys portable while delta-rs can write to the table. It is planned, to be sure that it would run.
  */
 static Status put_unpartition_finding(const Report *report, const char *kind, const char *sizes)
@@ -195,7 +168,11 @@ static Status put_unpartition_finding(const Report *report, const char *kind, co
     OptimizePlan plan;
     OptimizeRequest request = {.unpartition = true, .is_quiet = true};
     const char *joined = NULL, *literal = NULL, *replace = NULL, *portable = NULL, *text = NULL;
-    TRY(choose_new_keys(&keys, report));
+    const ColumnPathList *columns = &report->health->columns;
+    TRY(unpartition_choose_keys(&keys, &table->schema, report->health->is_clustered ? *columns : (ColumnPathList){0},
+                                arena, error));
+    if (!keys.count && columns->count)
+        PUSH(keys, arena, error, columns->items[0]);
     if (!keys.count)
         return put_finding(report, kind, sizes, NULL, NULL, 0);
     TRY(keys_joined(&joined, &keys, arena, error));
@@ -208,7 +185,7 @@ static Status put_unpartition_finding(const Report *report, const char *kind, co
     TRY(status);
     int64_t rewritten_bytes = health_rewritten(&plan).size_bytes;
     NEED(replace = arena_printf(arena, " REPLACE PARTITIONED BY WITH CLUSTER BY (%s)", joined), arena, error);
-    if (table->properties.portable_clustering || find_engine(&report->health->shut_out, "deltalake"))
+    if (table->properties.portable_clustering || engines_find(&report->health->shut_out, "deltalake"))
         return put_finding(report, kind, sizes, "ALTER TABLE", replace, rewritten_bytes);
     NEED(literal = sql_string(arena, joined), arena, error);
     NEED(portable = arena_printf(arena, " WITH (clusterBy = %s, unpartition = true)", literal), arena, error);

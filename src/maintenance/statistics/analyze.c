@@ -201,7 +201,7 @@ static Status commit_results(Analyzer *self, Arena *arena, Error *error)
     }
     CommitResult result;
     Transaction *transaction = &self->transaction;
-    transaction_begin(transaction, self->table, ANALYZE_OPERATION, arena);
+    transaction_begin(transaction, self->table, "COMPUTE STATS", arena);
     transaction_read_whole_table(transaction);
     transaction->reconciler = (Reconciler){.pass = pass_winner, .settle = settle, .context = self};
     TRY(transaction_parameter_list(transaction, "predicate", &(StringList){0}, error));

@@ -4,9 +4,6 @@
 #include "column/source.h"
 #include "delta/snapshot.h"
 
-/* Spark's name for such a commit. Its adds are files that the table has already. */
-#define ANALYZE_OPERATION "COMPUTE STATS"
-
 /* The columns on which a lack of statistics counts. A file without a row count always lacks them. */
 typedef enum {
     GAPS_IN_KEYS,    /* the clustering keys */
