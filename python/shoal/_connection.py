@@ -107,3 +107,7 @@ class Connection:
                 "" if rows is None else _native.write_rows(self._engine, _native.read_rows(rows, ALL_ROWS), JSON, None)
             )
         return [json.loads(line) for line in text.split("\n") if line]
+
+    def _views(self) -> set[str]:
+        """In lower case."""
+        return {row["tableName"].lower() for row in self._run("SHOW TABLES") if row["isTemporary"]}

@@ -86,11 +86,12 @@ class Reader:
 
     def table(self, tableName: str) -> Result:
         """A table, or the rows that a temporary view has now."""
-        name = _sql.table(tableName)
-        views = {row["tableName"].lower() for row in self._session._run("SHOW TABLES") if row["isTemporary"]}
-        if name.lower() in map(_sql.name, views):
+        return self._table(_sql.table(tableName))
+
+    def _table(self, name: str) -> Result:
+        if name.lower() in map(_sql.name, self._session._views()):
             rows = _result.execute(self._session, f"SELECT * FROM {name}{_sql.clause('WITH', self._options)}")
-            return rows.alias(tableName.strip("`"))
+            return rows.alias(name[1:-1].replace("``", "`"))
         path, alias = locate(self._session, name)
         return self._checked(self._delta(path, dict(self._options)), alias)
 

@@ -1,40 +1,29 @@
-"""A statement's rows.
+"""A statement's rows, as PySpark's DataFrame.
 
 Most results are a stream, which holds the rows as they were when the statement began. The extension keeps a small one
 for reading again. PySpark's methods expect to read any result again, so they first copy a large one to a temporary
 file, and from then on it stands for a query of that file. What `Session.read` and the like give is such a query from
-the start, and runs anew each time that it is read.
+the start, and runs anew each time that it is read. `where`, `join` and their kin make longer queries of those.
 """
 
-import contextlib
-import html
-import json
+import operator
 import os
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from . import _native, _sql, errors
-from ._connection import ALL_ROWS, CSV, JSON, PARQUET, TABLE, Connection
+from ._connection import ALL_ROWS, JSON, Connection
+from ._relation import Relation
+from ._stream import Stream
 from ._writer import Writer
 
 if TYPE_CHECKING:
-    import pandas
-    import polars
-    import pyarrow
-
     from ._types import Type
     from ._values import Row
 
-_SHOWN_ROWS, _SHOWN_LETTERS = 20, 200
 _KEPT_ROWS = 10_000  # as in native/rows.c
-_FORMATS = {".csv": CSV, ".json": JSON, ".jsonl": JSON, ".ndjson": JSON, ".parquet": PARQUET}
-
-
-class _Origin:
-    """What a result shares with its aliases. With a `query`, `rows` is only its latest run."""
-
-    def __init__(self, rows: "_native.Rows | None", query: _sql.Query | None, needs: object) -> None:
-        self.rows, self.query, self.needs = rows, query, needs
+_CHANGING_CALL = r"(?i)\b(uuid|rand|randn|random|shuffle|now|unix_timestamp)\s*\(|\b(current_|local)timestamp\b"
 
 
 class _Capsule:
@@ -58,97 +47,17 @@ class _TemporaryFile:
         weakref.finalize(self, lambda: shutil.rmtree(folder, ignore_errors=True) if os.getpid() == process else None)
 
 
-class Result:
+class Result(Stream):
     """A stream of rows, which anything that takes Arrow can read: pyarrow.table(result), polars.DataFrame(result).
 
     A query runs as it is read. Showing a result spends none of it, and one of up to 10,000 rows can be read any number
     of times; a larger one, once, unless `cache` or another of PySpark's methods is called first.
     """
 
-    def __init__(self, session: Connection, rows: "_native.Rows | None", query: _sql.Query | None = None) -> None:
-        self._session, self._origin = session, _Origin(rows, query, tuple(session._view_files.values()))
-        self._alias: str | None = None
+    _alias: str | None = None
+    _relation: Relation | None = None  # if `where` or the like made it; `cache` may since have replaced its query
 
-    @property
-    def _has_rows(self) -> bool:
-        return self._origin.rows is not None or self._origin.query is not None
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._stream(ALL_ROWS)
-
-    def _stream(self, limit: int) -> object:
-        origin, rows = self._origin, self._origin.rows
-        if origin.query:
-            origin.rows = None
-            origin.rows = rows = execute(self._session, origin.query.text)._origin.rows
-        if rows is None:
-            raise errors.InvalidError("the statement has run, but is not one that returns rows")
-        return _native.read_rows(rows, limit)
-
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
-        """A reader's own exception gives way to the one that the query failed with."""
-        try:
-            with self._session._working():
-                yield
-        except Exception:
-            if (rows := self._origin.rows) is not None and (failure := _native.failure(rows)):
-                errors._raise_for_stream(*failure)
-            raise
-
-    def _text(self, kind: int, limit: int = ALL_ROWS, path: str | None = None) -> str:
-        with self._reading():
-            return _native.write_rows(self._session._engine, self._stream(limit), kind, path)
-
-    def _records(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._text(JSON).split("\n") if line]
-
-    def to_arrow(self) -> "pyarrow.Table":
-        import pyarrow
-
-        # pyarrow.table would first import pandas, which is slow and can swallow a Ctrl-C.
-        with self._reading():
-            return pyarrow.RecordBatchReader.from_stream(self).read_all()
-
-    def to_pandas(self) -> "pandas.DataFrame":
-        return self.to_arrow().to_pandas()
-
-    def to_polars(self) -> "polars.DataFrame":
-        import polars
-
-        with self._reading():
-            return polars.DataFrame(self)
-
-    def to_file(self, path: _sql.Path) -> None:
-        """Writes Parquet, CSV or JSON Lines, by the extension. The file appears whole, or is left as it was."""
-        kind = _FORMATS.get(os.path.splitext(path)[1].lower())
-        if kind is None:
-            raise errors.InvalidError(f"{os.fspath(path)} must end in one of {', '.join(_FORMATS)}")
-        self._text(kind, path=os.fspath(path))
-
-    def show(self, rows: int = _SHOWN_ROWS, truncate: bool | int = True, *, n: int | None = None) -> None:
-        """Prints the first rows. PySpark calls their number `n`, and its `truncate` makes no difference."""
-        rows = rows if n is None else n
-        if self._has_rows:
-            print(self._text(TABLE, max(rows, 0)), end="")
-
-    def __repr__(self) -> str:
-        return self._text(TABLE, _SHOWN_ROWS).rstrip("\n") if self._has_rows else "<no rows>"
-
-    def _repr_html_(self) -> str:
-        if not self._has_rows:
-            return ""
-        lines = self._text(JSON, _SHOWN_ROWS + 1).split("\n")[:-1]
-        if not lines:
-            return f"<pre>{html.escape(repr(self))}</pre>"
-        header = json.loads(lines[0], object_pairs_hook=lambda pairs: [key for key, _ in pairs])
-        body = [_html_row("td", _cell_texts(line)) for line in lines[:_SHOWN_ROWS]]
-        more = f"<p>The first {_SHOWN_ROWS} rows</p>" if len(lines) > _SHOWN_ROWS else ""
-        return f"<table><thead>{_html_row('th', header)}</thead><tbody>{''.join(body)}</tbody></table>{more}"
-
-    # ---- The methods of PySpark's DataFrame.
-
-    toArrow, toPandas = to_arrow, to_pandas
+    toArrow, toPandas = Stream.to_arrow, Stream.to_pandas
 
     def _schema(self) -> "Type":
         from ._types import from_arrow
@@ -170,29 +79,41 @@ class Result:
         with self._reading():
             return int(self._select("count(*) AS n", limit)._records()[0]["n"])
 
+    def _copy(self) -> _sql.Query:
+        file = _TemporaryFile(self._session.conf.get("shoal.spill.directory"))
+        columns = ", ".join(f"c{i} AS {_sql.name(name)}" for i, name in enumerate(self.columns))
+        self._select("*").to_file(file.path)
+        return _sql.Query(f"SELECT {columns} FROM parquet.{_sql.name(file.path)}", file)
+
     def _as_query(self) -> _sql.Query:
         with self._reading():
             if not self._origin.query:
-                file = _TemporaryFile(self._session.conf.get("shoal.spill.directory"))
-                columns = ", ".join(f"c{i} AS {_sql.name(name)}" for i, name in enumerate(self.columns))
-                self._select("*").to_file(file.path)
-                self._origin.query = _sql.Query(f"SELECT {columns} FROM parquet.{_sql.name(file.path)}", file)
+                self._origin.query = self._copy()
                 self._origin.rows = self._origin.needs = None
             return self._origin.query
 
     def _source_for(self, session: Connection) -> _sql.Source:
         """The rows for a statement that must not spend them."""
-        query = self.cache()._origin.query
+        query = self._kept()._origin.query
         return query if query and session is self._session else self
 
     def cache(self) -> "Result":
-        """Lets the result be read any number of times. Over 10,000 rows go to a file in shoal.spill.directory."""
+        """Lets the result be read any number of times. Over 10,000 rows go to a file in shoal.spill.directory.
+
+        A result that calls uuid(), rand() or the like keeps its values from then on.
+        """
+        if self._origin.query and re.search(_CHANGING_CALL, self._origin.query.text):
+            self._origin.query = self._copy()
+            self._origin.rows = None
+        return self._kept()
+
+    def _kept(self) -> "Result":
         if self._has_rows and not self._origin.query and self._count(_KEPT_ROWS + 1) > _KEPT_ROWS:
             self._as_query()
         return self
 
     def alias(self, alias: str) -> "Result":
-        """The same rows, under the name that a merge's conditions use for them."""
+        """The same rows, under the name that the conditions of a join or a merge use for them."""
         if not isinstance(alias, str):
             raise TypeError(f"an alias is a str, not {alias!r:.60}")
         named = Result(self._session, None)
@@ -206,13 +127,16 @@ class Result:
 
     def collect(self) -> "list[Row]":
         """Every row, with the Python types that PySpark gives."""
-        return self.cache()._collect(ALL_ROWS)
+        return self._kept()._collect(ALL_ROWS)
 
     def first(self) -> "Row | None":
         return next(iter(self._collect(1)), None)
 
     def count(self) -> int:
-        return self.cache()._count() if self._has_rows else 0
+        return self._kept()._count() if self._has_rows else 0
+
+    def isEmpty(self) -> bool:
+        return self.first() is None
 
     @property
     def write(self) -> Writer:
@@ -224,6 +148,141 @@ class Result:
             query = self._as_query()
             self._session._run(f"CREATE OR REPLACE TEMP VIEW {_sql.name(name)} AS {query.text}")
             self._session._view_files[name.lower()] = query.needs
+
+    # ---- Results of other results. Each is checked at once, and runs when it is read.
+
+    def _open(self) -> Relation:
+        text = self._as_query().text
+        return self._relation if self._relation and self._relation.query() == text else Relation(text, self._alias)
+
+    def _derive(self, relation: Relation, other: "Result | None" = None, texts: Sequence[str] = ()) -> "Result":
+        """If a subquery in the user's `texts` may read a view, the result is a stream, since a view can be replaced."""
+        needs = [each._as_query().needs for each in (self, other) if each is not None]
+        text = "\n".join(texts).lower()
+        if re.search(r"\bfrom\b", text) and any(_sql.name(view)[1:-1] in text for view in self._session._views()):
+            derived = execute(self._session, relation.query())
+            derived._origin.needs = needs, derived._origin.needs
+        else:
+            self._session._run(f"DESCRIBE QUERY {relation.query()}")
+            derived = Result(self._session, None, _sql.Query(relation.query(), needs))
+            derived._relation = relation
+        derived._alias = relation.alias
+        return derived
+
+    def _beside(self, other: _sql.Source) -> "Result":
+        """The other side of a join or a union, in this session."""
+        other = as_frame(other)
+        if isinstance(other, Result) and other._session is self._session:
+            return other
+        rows = other._source_for(self._session) if isinstance(other, Result) else other
+        copy = execute(self._session, "SELECT * FROM _shoal_rows", _shoal_rows=rows)
+        copy._alias = other._alias if isinstance(other, Result) else None
+        return copy
+
+    def _has_column(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.columns)
+
+    def where(self, condition: str) -> "Result":
+        return self._derive(self._open().where(_sql.text(condition, "a condition")), texts=[condition])
+
+    filter = where
+
+    def select(self, *cols: _sql.Columns) -> "Result":
+        """Takes names, such as "id", "t.id", "address.city", "t.*" and "*"."""
+        return self._derive(self._open().select(list(map(_sql.dotted_or_star, _texts(cols, "a column")))))
+
+    def selectExpr(self, *expr: _sql.Columns) -> "Result":
+        items = _texts(expr, "an expression")
+        return self._derive(self._open().compute(items), texts=items)
+
+    def drop(self, *cols: str) -> "Result":
+        """A name that no column has is ignored."""
+        columns = set(map(str.lower, self.columns))
+        names = [_sql.name(name) for name in cols if _sql.text(name, "a column").lower() in columns]
+        return self._derive(self._open().select([f"* EXCEPT ({', '.join(names)})"])) if names else self
+
+    def withColumnRenamed(self, existing: str, new: str) -> "Result":
+        """A name that no column has is ignored."""
+        old, existing, new = self.columns, _sql.text(existing, "a column"), _sql.text(new, "a name")
+        names = [new if name.lower() == existing.lower() else name for name in old]
+        return self if names == old else self._derive(self._open().rename(old, names))
+
+    def orderBy(self, *cols: _sql.Columns, ascending: bool | Sequence[bool] = True) -> "Result":
+        names = _texts(cols, "a column")
+        rising = list(ascending) if isinstance(ascending, Sequence) else [ascending] * len(names)
+        if len(rising) != len(names) or isinstance(ascending, str):
+            raise ValueError(f"'ascending' is a bool, or a list of one for each of the {len(names)} columns")
+        keys = [_sql.dotted(name) + ("" if rises else " DESC") for name, rises in zip(names, rising)]
+        return self._derive(self._open().order_by(keys))
+
+    sort = orderBy
+
+    def limit(self, num: int) -> "Result":
+        return self._derive(self._open().limit(operator.index(num)))
+
+    def distinct(self) -> "Result":
+        return self._derive(self._open().distinct())
+
+    def dropDuplicates(self, subset: _sql.Columns | None = None) -> "Result":
+        """Keeps one row for each value of `subset`: straight after `orderBy` the first, and otherwise any."""
+        if subset is None:
+            return self.distinct()
+        return self._derive(self._open().first_of_each(list(map(_sql.name, _texts([subset], "a column")))))
+
+    drop_duplicates = dropDuplicates
+
+    def join(self, other: _sql.Source, on: _sql.Columns | None = None, how: str | None = None) -> "Result":
+        """`on` is a name that both sides have, a list of them, or a condition in SQL."""
+        right, texts = self._beside(other), ["true"] if on is None else _texts([on], "a join's condition or column")
+        is_condition = on is None or (isinstance(on, str) and not on.isidentifier() and not self._has_column(on))
+        relation = self._open().join(right._open(), how or "inner", texts[0] if is_condition else texts)
+        return self._derive(relation, right, texts)
+
+    def union(self, other: _sql.Source) -> "Result":
+        """Pairs columns by position, and keeps duplicates."""
+        right = self._beside(other)
+        return self._derive(self._open().union(right._open()), right)
+
+    unionAll = union
+
+    def unionByName(self, other: _sql.Source, allowMissingColumns: bool = False) -> "Result":
+        right = self._beside(other)
+        first, second = self._open(), right._open()
+        names, sides = _paired_by_name(self._schema(), right._schema(), allowMissingColumns)
+        first = first if names == self.columns else first.compute(sides[0])
+        return self._derive(first.union(second.compute(sides[1])), right)
+
+
+def _texts(arguments: Sequence[object], what: str) -> list[str]:
+    """Each argument is one, or a list of them."""
+    texts = [each for given in arguments for each in (given if isinstance(given, list | tuple) else [given])]
+    if not texts:
+        raise ValueError(f"this needs {what}")
+    return [_sql.text(each, what) for each in texts]
+
+
+def _paired_by_name(left: "Type", right: "Type", allows_missing: bool) -> tuple[list[str], list[list[str]]]:
+    """The names of a union's columns, and what to select for them on each side."""
+    sides = [{name.lower(): kind for name, kind in zip(side.fields, side.parts)} for side in (left, right)]
+    if [len(side) for side in sides] != [len(left.fields), len(right.fields)]:
+        raise errors.InvalidError("unionByName can't pair columns whose names repeat; rename or drop one of them")
+    names = [*left.fields, *(name for name in right.fields if name.lower() not in sides[0])]
+    for name in names:
+        kinds = [side[name.lower()] for side in sides if name.lower() in side]
+        if len(kinds) == 1 and not allows_missing:
+            raise errors.InvalidError(f"only one side has the column {name}; allowMissingColumns=True makes it NULL")
+        if not kinds[0].has_fields_of(kinds[-1]):
+            raise errors.UnsupportedError(
+                f"the column {name} is {kinds[0].sql()} on one side and {kinds[1].sql()} on the other, and "
+                "unionByName doesn't pair the fields within it; make them alike with selectExpr and named_struct"
+            )
+    return names, [["NULL AS " * (name.lower() not in side) + _sql.name(name) for name in names] for side in sides]
+
+
+def as_frame(source: _sql.Source) -> _sql.Source:
+    """A shoal.Table as the result that reads it, and anything else as it is."""
+    frame = getattr(type(source), "_shoal_frame", None)
+    return frame(source) if frame else source
 
 
 def query(session: Connection, text: str, alias: str | None = None) -> Result:
@@ -239,19 +298,3 @@ def execute(
     """Refuses a second statement, so that no piece of SQL in it can add one."""
     with session._bound(params, sources):
         return Result(session, _native.execute(session._engine, statement, -1, bool(sources))[0])
-
-
-def _cell_texts(line: str) -> list[str]:
-    """The values of a JSON object as they are spelled there, which keeps every digit. A string loses its quotes."""
-    decoder, texts, at = json.JSONDecoder(), [], 1
-    while at < len(line) - 1:
-        start = decoder.raw_decode(line, at)[1] + 1
-        value, end = decoder.raw_decode(line, start)
-        texts.append("NULL" if value is None else value if isinstance(value, str) else line[start:end])
-        at = end + 1
-    return texts
-
-
-def _html_row(tag: str, texts: list[str]) -> str:
-    short = (text if len(text) <= _SHOWN_LETTERS else text[:_SHOWN_LETTERS] + "…" for text in texts)
-    return "<tr>{}</tr>".format("".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in short))

@@ -37,7 +37,7 @@ class Session(Connection):
             return Result(self, rows)
 
     def table(self, name: str) -> "Table":
-        """A table in the warehouse, by `name` or `schema.name`."""
+        """A table in the warehouse, by `name` or `schema.name`. It has the methods of a DataFrame too."""
         return Table._at(self, _sql.dotted(name))
 
     def write(self, data: _sql.Source) -> Writer:
@@ -128,6 +128,15 @@ class Table(TableStatements):
     @property
     def _session(self) -> Session:
         return self._given_or_own.get() if isinstance(self._given_or_own, OwnSession) else self._given_or_own
+
+    def _shoal_frame(self) -> Result:
+        return self._session.read._table(self._name)
+
+    def __getattr__(self, name: str) -> Any:
+        """PySpark's `spark.table` gives a DataFrame, so a table has the methods of the result that reads it."""
+        if name.startswith("_") or not hasattr(Result, name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self._shoal_frame(), name)
 
 
 def write(

@@ -54,6 +54,16 @@ def dotted(text: str) -> str:
     return ".".join(map(name, parts))
 
 
+def dotted_or_star(text: str) -> str:
+    return "*" if text == "*" else f"{dotted(text[:-2])}.*" if text.endswith(".*") else dotted(text)
+
+
+def text(given: object, what: str) -> str:
+    if not isinstance(given, str):
+        raise TypeError(f"{what} must be SQL in a string, not a {type(given).__name__}; Shoal has no Column API")
+    return given
+
+
 def table(identifier: str) -> str:
     """A table as Spark names it: `schema.name`, or a format and a path, as in delta.`/data/sales`."""
     prefix, _, rest = identifier.partition(".")

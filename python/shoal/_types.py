@@ -38,6 +38,11 @@ class Type(NamedTuple):
             parts = [f"{_sql.name(field)}: {part}" for field, part in zip(self.fields, parts)]
         return f"{self.name}<{', '.join(parts)}>" if self.name in ("struct", "array", "map") else self.name
 
+    def has_fields_of(self, other: "Type") -> bool:
+        """Whether the structs within both have the same names in the same order."""
+        mine, theirs = ([field.lower() for field in each.fields] for each in (self, other))
+        return self.name != other.name or (mine == theirs and all(map(Type.has_fields_of, self.parts, other.parts)))
+
 
 def from_arrow(described: tuple[str, str, tuple[Any, ...]]) -> Type:
     """Takes what _native.describe_rows gives."""

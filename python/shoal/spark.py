@@ -30,14 +30,8 @@ def _checked(session: Session | None) -> Session:
     return session
 
 
-def _sql_text(given: object, what: str) -> str:
-    if not isinstance(given, str):
-        raise TypeError(f"{what} must be SQL in a string, not a {type(given).__name__}; Shoal has no Column API")
-    return given
-
-
 def _condition(condition: str | None, keyword: str = "WHERE") -> str:
-    return "" if condition is None else _sql.where(_sql_text(condition, "a condition"), keyword)
+    return "" if condition is None else _sql.where(_sql.text(condition, "a condition"), keyword)
 
 
 def _columns(values: Mapping[str, str] | None, argument: str) -> dict[str, str]:
@@ -45,7 +39,7 @@ def _columns(values: Mapping[str, str] | None, argument: str) -> dict[str, str]:
         raise TypeError(f"'{argument}' must be a dict, not a {type(values).__name__}")
     if not values:
         raise ValueError(f"'{argument}' needs a dict of columns and their values")
-    return {_sql_text(key, "a column"): _sql_text(value, f"the value of {key}") for key, value in values.items()}
+    return {_sql.text(key, "a column"): _sql.text(value, f"the value of {key}") for key, value in values.items()}
 
 
 def _integer(given: int, what: str) -> int:
@@ -126,7 +120,7 @@ class DeltaTable:
     def alias(self, aliasName: str) -> "DeltaTable":
         """The same table, under the name that conditions use for it."""
         named = object.__new__(type(self))
-        vars(named).update(vars(self), _alias=_sql_text(aliasName, "an alias"))
+        vars(named).update(vars(self), _alias=_sql.text(aliasName, "an alias"))
         return named
 
     def toDF(self) -> Result:
@@ -274,7 +268,7 @@ class DeltaMergeBuilder:
         """Gives num_affected_rows, num_updated_rows, num_deleted_rows and num_inserted_rows."""
         if not self._clauses:
             raise errors.InvalidError("a merge needs a clause, such as whenMatchedUpdateAll or whenNotMatchedInsertAll")
-        target, source, alias = self._target, self._source, None
+        target, source, alias = self._target, _result.as_frame(self._source), None
         if isinstance(source, Result):
             alias = source._alias
             source = source._source_for(target._session)
@@ -294,7 +288,7 @@ class DeltaOptimizeBuilder:
 
     def where(self, partitionFilter: str) -> "DeltaOptimizeBuilder":
         """Keeps to the partitions that match this filter, and any earlier ones."""
-        self._filters.append(_sql.expression(_sql_text(partitionFilter, "a filter")))
+        self._filters.append(_sql.expression(_sql.text(partitionFilter, "a filter")))
         return self
 
     def _execute(self, ordering: str) -> Result:
