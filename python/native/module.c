@@ -248,10 +248,11 @@ static PyObject *read_rows(PyObject *module, PyObject *args)
     (void)module;
     Rows *rows;
     long long limit;
-    if (!PyArg_ParseTuple(args, "O&L", as_rows, &rows, &limit))
+    PyObject *needs = NULL;
+    if (!PyArg_ParseTuple(args, "O&L|O", as_rows, &rows, &limit, &needs))
         return NULL;
     struct ArrowArrayStream *stream = malloc(sizeof *stream);
-    if (stream && rows_read(stream, rows, limit))
+    if (stream && rows_read(stream, rows, limit, needs))
         return PyCapsule_New(stream, STREAM_CAPSULE, free_stream);
     free(stream);
     return PyErr_NoMemory();

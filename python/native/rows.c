@@ -101,6 +101,7 @@ typedef struct {
     int64_t rows_left;
     bool has_rest;
     const char *own_problem;
+    PyObject *needs;
 } RowsReader;
 
 static int fetch(Rows *rows, struct ArrowArray *out)
@@ -188,17 +189,23 @@ static void release_reader(struct ArrowArrayStream *stream)
 {
     RowsReader *reader = stream->private_data;
     rows_drop(reader->rows);
+    if (reader->needs && Py_IsInitialized()) {
+        PyGILState_STATE state = PyGILState_Ensure();
+        Py_DecRef(reader->needs);
+        PyGILState_Release(state);
+    }
     free(reader);
     stream->release = NULL;
 }
 
-bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit)
+bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit, PyObject *needs)
 {
     RowsReader *reader = malloc(sizeof *reader);
     if (!reader)
         return false;
     rows->references++;
-    *reader = (RowsReader){.rows = rows, .next = &rows->kept, .rows_left = limit};
+    Py_IncRef(needs);
+    *reader = (RowsReader){.rows = rows, .next = &rows->kept, .rows_left = limit, .needs = needs};
     *out = (struct ArrowArrayStream){.get_schema = get_schema,
                                      .get_next = get_next,
                                      .get_last_error = get_last_error,

@@ -3,6 +3,8 @@
  */
 #pragma once
 
+#include <Python.h>
+
 #include "engine.h"
 
 typedef struct Rows Rows;
@@ -10,7 +12,7 @@ typedef struct Rows Rows;
 /* Takes `stream` over. `reads_python` says that reading it may call into Python, on any thread. NULL without memory. */
 Rows *rows_new(struct ArrowArrayStream *stream, Engine *engine, bool reads_python);
 void rows_drop(Rows *rows);
-/* A stream of the first `limit` rows. False without memory. */
-bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit);
+/* A stream of the first `limit` rows, which keeps `needs` alive if that isn't NULL. False without memory. */
+bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit, PyObject *needs);
 /* The errno value with which the result has failed, or 0, and why. */
 int rows_failure(Rows *rows, const char **message);

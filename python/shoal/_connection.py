@@ -111,3 +111,12 @@ class Connection:
     def _views(self) -> set[str]:
         """In lower case."""
         return {row["tableName"].lower() for row in self._run("SHOW TABLES") if row["isTemporary"]}
+
+    def _describe(self, what: str) -> list[dict[str, Any]] | None:
+        """The rows of a DESCRIBE, or None if its table doesn't exist."""
+        try:
+            return self._run(f"DESCRIBE {what}")
+        except errors.Error as error:
+            if error.error_class not in ("TABLE_OR_VIEW_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE"):
+                raise
+            return None

@@ -1,5 +1,8 @@
 """Where a PySpark cell gets its rows: `read` and `createDataFrame`."""
 
+import itertools
+import sys
+import urllib.parse
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +12,10 @@ from ._result import Result
 from ._types import SparkType, Type
 
 _FORMATS = ("delta", "parquet", "csv", "json")
-_CSV_DEFAULTS: dict[str, _sql.Setting] = {"header": False, "inferschema": False, "sep": ","}
+_DEFAULTS: dict[str, dict[str, _sql.Setting]] = {  # Spark's, where they aren't Shoal's
+    "csv": {"header": False, "inferschema": False, "sep": ",", "escape": "\\"},
+    "json": {"infertimestamp": False},
+}
 _FEED_OPTIONS = ("readchangefeed", "readchangedata")
 
 
@@ -22,7 +28,7 @@ def _can_cast(stored: Type, wanted: Type) -> bool:
     kind = wanted.name.partition("(")[0]
     numbers = {"double": ("float", "decimal"), "float": ("double",)}
     numbers |= dict.fromkeys(_types.INTEGERS, (*_types.INTEGERS, "float", "double", "decimal", "string"))
-    if stored.parts and (stored.name, stored.fields) == (wanted.name, wanted.fields):
+    if stored.parts and stored.name == wanted.name and stored.has_fields_of(wanted):
         return all(map(_can_cast, stored.parts, wanted.parts))
     is_plain = stored.name == "string" and not wanted.parts
     return stored == wanted or stored.name == "void" or is_plain or kind in numbers.get(stored.name, ())
@@ -72,7 +78,7 @@ class Reader:
         if len(paths) != 1 or paths[0] is None:
             raise errors.InvalidError("give one path. A folder or a glob such as 'day-{1,2}.csv' can name many files")
         source = f"{self._format}.{_sql.name(str(paths[0]))}"
-        return self._checked(self._delta(source, given) if self._format == "delta" else self._files(source, given))
+        return self._delta(source, given) if self._format == "delta" else self._files(source, given)
 
     def parquet(self, *paths: _sql.Path, **options: _sql.Setting | None) -> Result:
         return self.load(paths, "parquet", None, **options)
@@ -93,24 +99,24 @@ class Reader:
             rows = _result.execute(self._session, f"SELECT * FROM {name}{_sql.clause('WITH', self._options)}")
             return rows.alias(name[1:-1].replace("``", "`"))
         path, alias = locate(self._session, name)
-        return self._checked(self._delta(path, dict(self._options)), alias)
+        return self._delta(path, dict(self._options), alias)
 
-    def _checked(self, text: str, alias: str | None = None) -> Result:
-        self._session._run(f"DESCRIBE QUERY {text}")
-        return _result.query(self._session, text, alias)
+    def _checked(self, table: str, alias: str | None = None) -> Result:
+        self._session._run(f"DESCRIBE QUERY SELECT * FROM {table}")
+        return _result.of_table(self._session, table, alias)
 
-    def _delta(self, table: str, options: dict[str, _sql.Setting]) -> str:
+    def _delta(self, table: str, options: dict[str, _sql.Setting], alias: str | None = None) -> Result:
         if self._schema is not None:
             raise errors.InvalidError("a Delta table has its own schema; leave this one out")
         if "true" not in [_sql.setting(options.pop(key, False)).lower() for key in _FEED_OPTIONS]:
-            return f"SELECT * FROM {table}{_sql.clause('WITH', options)}"
+            return self._checked(table + _sql.clause("WITH", options), alias)
         start, end = self._feed_end(options, "starting"), self._feed_end(options, "ending")
         if start is None or options:
             raise errors.InvalidError(
                 "readChangeFeed takes startingVersion or startingTimestamp, maybe endingVersion or endingTimestamp, "
                 "and no other option"
             )
-        return _sql.change_feed(table, start, end)
+        return self._checked(f"({_sql.change_feed(table, start, end)})", alias)
 
     @staticmethod
     def _feed_end(options: dict[str, _sql.Setting], which: str) -> int | str | None:
@@ -118,38 +124,66 @@ class Reader:
             return int(options.pop(f"{which}version"))
         return str(options.pop(f"{which}timestamp")) if f"{which}timestamp" in options else None
 
-    def _files(self, source: str, options: dict[str, _sql.Setting]) -> str:
-        is_csv = self._format == "csv"
-        if is_csv:
-            options = _CSV_DEFAULTS | options | ({} if self._schema is None else {"inferschema": False})
-        text = f"SELECT * FROM {source}{_sql.clause('WITH', options)}"
+    def _files(self, source: str, options: dict[str, _sql.Setting]) -> Result:
+        defaults = _DEFAULTS.get(self._format, {})
         if self._schema is None:
-            return text
-        stored, wanted = _result.query(self._session, text)._schema(), _declared(self._session, self._schema)
-        values = self._by_position(stored, wanted) if is_csv else self._by_name(stored, wanted)
-        columns = (
-            f"CAST({value} AS {kind.sql()}) AS {_sql.name(name)}"
-            for value, kind, name in zip(values, wanted.parts, wanted.fields)
+            return self._checked(source + _sql.clause("WITH", defaults | options))
+        source += _sql.clause("WITH", defaults | options | {key: False for key in defaults if key.startswith("infer")})
+        stored, folders = self._columns_of(source)
+        wanted = _declared(self._session, self._schema)
+        values = self._by_position(stored, wanted, folders) if self._format == "csv" else self._by_name(stored, wanted)
+        last = {name.lower(): _sql.name(name) for name in folders}  # as in Spark, wherever the schema has them
+        columns = []
+        for value, kind, name in zip(values, wanted.parts, wanted.fields):
+            column = f"CAST({value} AS {kind.sql()}) AS {_sql.name(name)}"
+            if name.lower() in last:
+                last[name.lower()] = column
+            else:
+                columns.append(column)
+        columns += last.values()
+        return _result.query(self._session, f"SELECT {', '.join(columns)} FROM {source}")
+
+    def _columns_of(self, source: str) -> tuple[Type, list[str]]:
+        """All the files' columns, and the names of those that come from folders such as day=2025-01-01."""
+        sample = _result.execute(self._session, f"SELECT _metadata.file_path, * FROM {source} LIMIT 1")
+        schema, first = sample._schema(), sample._records()
+        path = urllib.parse.unquote(first[0]["file_path"]) if first else ""
+        stored = Type("struct", schema.parts[1:], schema.fields[1:])
+        return stored, list(itertools.takewhile(lambda name: f"/{name}=" in path, stored.fields[::-1]))[::-1]
+
+    def _parsed(self, column: str, kind: Type) -> str:
+        """A column of strings, read with the option dateFormat or timestampFormat if it is to be of that type."""
+        pattern = self._options.get(kind.name.removesuffix("_ntz") + "format")
+        return column if pattern is None else f"to_{kind.name}({column}, {_sql.string(pattern)})"
+
+    def _by_position(self, stored: Type, wanted: Type, folders: list[str]) -> Iterable[str]:
+        """The folders' columns go by name."""
+        named = set(map(str.lower, folders))
+        own, count = (
+            [name for name in stored.fields if name not in folders],
+            sum(name.lower() not in named for name in wanted.fields),
         )
-        return f"SELECT {', '.join(columns)} FROM ({text})"
+        if len(own) != count:
+            raise errors.InvalidError(f"the schema has {count} columns, and the file {len(own)}")
+        for name, kind in zip(wanted.fields, wanted.parts):
+            yield _sql.name(name) if name.lower() in named else self._parsed(_sql.name(own.pop(0)), kind)
 
-    def _by_position(self, stored: Type, wanted: Type) -> Iterable[str]:
-        if len(stored.parts) != len(wanted.parts):
-            raise errors.InvalidError(f"the schema has {len(wanted.parts)} columns, and the file {len(stored.parts)}")
-        for name, kind in zip(stored.fields, wanted.parts):
-            pattern = self._options.get(kind.name.removesuffix("_ntz") + "format")
-            yield _sql.name(name) if pattern is None else f"to_{kind.name}({_sql.name(name)}, {_sql.string(pattern)})"
-
-    @staticmethod
-    def _by_name(stored: Type, wanted: Type) -> Iterable[str]:
+    def _by_name(self, stored: Type, wanted: Type, owner: str = "") -> Iterable[str]:
+        """`owner` is the struct that the fields are in, with a dot after it."""
         found = {name.lower(): kind for name, kind in zip(stored.fields, stored.parts)}
         for name, kind in zip(wanted.fields, wanted.parts):
-            if name.lower() in found and not _can_cast(found[name.lower()], kind):
+            has, value = found.get(name.lower()), owner + _sql.name(name)
+            if has is None:
+                yield "NULL"
+            elif has.name == kind.name == "struct":
+                yield f"if({value} IS NULL, NULL, struct({', '.join(self._by_name(has, kind, f'{value}.'))}))"
+            elif _can_cast(has, kind):
+                yield self._parsed(value, kind) if has.name == "string" else value
+            else:
                 raise errors.UnsupportedError(
-                    f"the column {name} reads as {found[name.lower()].sql()}, and making it {kind.sql()} could change "
+                    f"the column {value} reads as {has.sql()}, and making it {kind.sql()} could change "
                     "its values. Leave the schema out, and cast the column in SQL"
                 )
-            yield _sql.name(name) if name.lower() in found else "NULL"
 
 
 def locate(session: Connection, table: str) -> tuple[str, str | None]:
@@ -169,6 +203,11 @@ def create_frame(session: Connection, data: Any, schema: str | SparkType | Seque
     frame = _result.execute(session, "SELECT * FROM _shoal_rows", _shoal_rows=data) if is_frame else None
     found = frame._schema() if frame else declared or _values.infer_schema(rows)
     wanted = declared or found
+    if not declared and isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        # pandas has no other type for PySpark's TIMESTAMP.
+        wanted = found._replace(
+            parts=tuple(Type("timestamp") if part.name == "timestamp_ntz" else part for part in found.parts)
+        )
     if len(names) > len(found.parts) or len(wanted.parts) != len(found.parts):
         raise ValueError(f"the schema has {len(names or wanted.parts)} columns, and the data {len(found.parts)}")
     names += wanted.fields[len(names) :]
@@ -178,4 +217,4 @@ def create_frame(session: Connection, data: Any, schema: str | SparkType | Seque
         if not _can_cast(stored, kind) and {stored.name, kind.name} != {"timestamp", "timestamp_ntz"}:
             raise TypeError(f"the column {name} is of the type {stored.sql()}, and not {kind.sql()}")
     columns = (f"CAST(c{i} AS {kind.sql()}) AS {_sql.name(names[i])}" for i, kind in enumerate(wanted.parts))
-    return frame if schema is None else frame._select(", ".join(columns))
+    return frame if schema is None and wanted == found else frame._select(", ".join(columns))

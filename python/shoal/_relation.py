@@ -1,6 +1,6 @@
 """The SQL that a chain of DataFrame methods stands for.
 
-A relation is a SELECT * that is still open: a query or some joined tables, then conditions, then an order. A step that
+A relation is a SELECT * that is still open: a query, a table or a join, then conditions, then an order. A step that
 fits there leaves it open, so that the aliases of a join stay in reach. Any other step makes the whole a subquery, which
 can have only one alias. Unions and renamings, which programs make in loops, add no level of nesting when repeated.
 """
@@ -21,8 +21,9 @@ _JOINS = {
 
 
 class Relation(NamedTuple):
-    source: str  # a query, unless `is_join`
+    source: str  # a query, unless `is_table` or `is_join`
     alias: str | None = None  # for a join, the one that all its columns go by, if there is one
+    is_table: bool = False  # or files; their _metadata is in reach
     is_join: bool = False
     is_union: bool = False
     names: tuple[str, ...] = ()  # new ones for the query's columns
@@ -31,7 +32,7 @@ class Relation(NamedTuple):
 
     @property
     def _is_bare(self) -> bool:
-        return not (self.is_join or self.names or self.conditions or self.order)
+        return not (self.is_table or self.is_join or self.names or self.conditions or self.order)
 
     def _from(self) -> str:
         if self.is_join:
@@ -40,7 +41,9 @@ class Relation(NamedTuple):
             return (
                 f"({self.source}) AS {_sql.name(self.alias or '_shoal_rows')}({', '.join(map(_sql.name, self.names))})"
             )
-        return f"({self.source})" + ("" if self.alias is None else f" AS {_sql.name(self.alias)}")
+        return (self.source if self.is_table else f"({self.source})") + (
+            "" if self.alias is None else f" AS {_sql.name(self.alias)}"
+        )
 
     def _select(self, items: str, qualify: str = "") -> str:
         where = f" WHERE {' AND '.join(self.conditions)}" if self.conditions else ""

@@ -55,7 +55,7 @@ class Result(Stream):
     """
 
     _alias: str | None = None
-    _relation: Relation | None = None  # if `where` or the like made it; `cache` may since have replaced its query
+    _relation: Relation | None = None  # the query in a form that further steps can add to
 
     toArrow, toPandas = Stream.to_arrow, Stream.to_pandas
 
@@ -67,6 +67,8 @@ class Result(Stream):
 
     @property
     def columns(self) -> list[str]:
+        if self._relation and self._relation.names:
+            return list(self._relation.names)
         return list(self._schema().fields) if self._has_rows else []
 
     def _select(self, wanted: str, limit: int = ALL_ROWS) -> "Result":
@@ -102,9 +104,8 @@ class Result(Stream):
 
         A result that calls uuid(), rand() or the like keeps its values from then on.
         """
-        if self._origin.query and re.search(_CHANGING_CALL, self._origin.query.text):
-            self._origin.query = self._copy()
-            self._origin.rows = None
+        if self._origin.query and not self._origin.is_copy and re.search(_CHANGING_CALL, self._origin.query.text):
+            self._origin.query, self._origin.rows, self._origin.is_copy = self._copy(), None, True
         return self._kept()
 
     def _kept(self) -> "Result":
@@ -118,6 +119,8 @@ class Result(Stream):
             raise TypeError(f"an alias is a str, not {alias!r:.60}")
         named = Result(self._session, None)
         named._origin, named._alias = self._origin, alias
+        if self._relation and self._relation.is_table and not self._relation.conditions:
+            named._relation = self._relation._replace(alias=alias)
         return named
 
     def _collect(self, limit: int) -> "list[Row]":
@@ -149,11 +152,11 @@ class Result(Stream):
             self._session._run(f"CREATE OR REPLACE TEMP VIEW {_sql.name(name)} AS {query.text}")
             self._session._view_files[name.lower()] = query.needs
 
-    # ---- Results of other results. Each is checked at once, and runs when it is read.
+    # ---- Results of other results. None is checked or run before it is read, since planning may read whole files.
 
     def _open(self) -> Relation:
         text = self._as_query().text
-        return self._relation if self._relation and self._relation.query() == text else Relation(text, self._alias)
+        return self._relation if self._relation and not self._origin.is_copy else Relation(text, self._alias)
 
     def _derive(self, relation: Relation, other: "Result | None" = None, texts: Sequence[str] = ()) -> "Result":
         """If a subquery in the user's `texts` may read a view, the result is a stream, since a view can be replaced."""
@@ -163,7 +166,6 @@ class Result(Stream):
             derived = execute(self._session, relation.query())
             derived._origin.needs = needs, derived._origin.needs
         else:
-            self._session._run(f"DESCRIBE QUERY {relation.query()}")
             derived = Result(self._session, None, _sql.Query(relation.query(), needs))
             derived._relation = relation
         derived._alias = relation.alias
@@ -247,9 +249,9 @@ class Result(Stream):
 
     def unionByName(self, other: _sql.Source, allowMissingColumns: bool = False) -> "Result":
         right = self._beside(other)
-        first, second = self._open(), right._open()
-        names, sides = _paired_by_name(self._schema(), right._schema(), allowMissingColumns)
-        first = first if names == self.columns else first.compute(sides[0])
+        first, second, schema = self._open(), right._open(), self._schema()
+        names, sides = _paired_by_name(schema, right._schema(), allowMissingColumns)
+        first = first if tuple(names) == schema.fields else first.compute(sides[0])
         return self._derive(first.union(second.compute(sides[1])), right)
 
 
@@ -289,6 +291,13 @@ def query(session: Connection, text: str, alias: str | None = None) -> Result:
     """A result that runs `text` each time that it is read. It must name no view, since that could be replaced."""
     result = Result(session, None, _sql.Query(text))
     result._alias = alias
+    return result
+
+
+def of_table(session: Connection, table: str, alias: str | None = None) -> Result:
+    """The same, for all of a table or of some files, as FROM names them."""
+    result = query(session, f"SELECT * FROM {table}", alias)
+    result._relation = Relation(table, alias, is_table=True)
     return result
 
 

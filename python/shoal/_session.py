@@ -22,6 +22,27 @@ if TYPE_CHECKING:
 _connected: "weakref.WeakValueDictionary[int, Session]" = weakref.WeakValueDictionary()  # the latest of each process
 
 
+class Catalog:
+    """The part of PySpark's Catalog that a load asks."""
+
+    def __init__(self, session: Connection) -> None:
+        self._session = session
+
+    def tableExists(self, tableName: str, dbName: str | None = None) -> bool:
+        """Whether there is such a table or view."""
+        name = _sql.table(tableName) if dbName is None else f"{_sql.name(dbName)}.{_sql.name(tableName)}"
+        return self._session._describe(name) is not None
+
+    def dropTempView(self, viewName: str) -> bool:
+        """Whether there was one."""
+        with self._session._working():
+            exists = viewName.lower() in self._session._views()
+            if exists:
+                self._session._run(f"DROP VIEW {_sql.name(viewName)}")
+                self._session._view_files.pop(viewName.lower(), None)
+            return exists
+
+
 class Session(Connection):
     """Settings, views and a warehouse. Threads may share one, and then take turns."""
 
@@ -29,7 +50,10 @@ class Session(Connection):
         """Runs one or more statements, and gives the last one's result.
 
         `params` has the values of :name. Each other keyword names a source, which one of the statements may read.
+        PySpark's `args` may stand for `params`.
         """
+        if params is None and isinstance(args := sources.get("args"), dict):
+            params, sources = args, {name: source for name, source in sources.items() if name != "args"}
         with self._bound(params, sources):
             rows, offset = None, 0
             while offset >= 0:
@@ -38,7 +62,7 @@ class Session(Connection):
 
     def table(self, name: str) -> "Table":
         """A table in the warehouse, by `name` or `schema.name`. It has the methods of a DataFrame too."""
-        return Table._at(self, _sql.dotted(name))
+        return Table._at(self, _sql.table(name))
 
     def write(self, data: _sql.Source) -> Writer:
         """PySpark's `data.write`, for any source. It reads the rows once, as they come."""
@@ -49,6 +73,10 @@ class Session(Connection):
         from ._reader import Reader
 
         return Reader(self)
+
+    @property
+    def catalog(self) -> "Catalog":
+        return Catalog(self)
 
     def createDataFrame(self, data: Any, schema: "str | SparkType | Sequence[str] | None" = None) -> Result:
         """A result made of any source, or of a list of tuples, dicts or Rows.

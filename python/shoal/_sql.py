@@ -65,9 +65,12 @@ def text(given: object, what: str) -> str:
 
 
 def table(identifier: str) -> str:
-    """A table as Spark names it: `schema.name`, or a format and a path, as in delta.`/data/sales`."""
+    """A table as Spark names it: `schema.name`, or a format and a path, as in delta.`/data/sales`.
+
+    A schema may be called delta too, so a path needs a slash, which no name has.
+    """
     prefix, _, rest = identifier.partition(".")
-    if prefix.lower() in ("delta", "parquet") and rest.startswith("`"):
+    if prefix.lower() in ("delta", "parquet") and rest.startswith("`") and "/" in rest:
         return f"{prefix}.{dotted(rest)}"
     return dotted(identifier)
 
@@ -81,6 +84,8 @@ def names(columns: Columns) -> str:
 
 
 def setting(value: Setting) -> str:
+    if isinstance(value, str):
+        return str.__str__(value)  # str() would give the name of an Enum's member
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

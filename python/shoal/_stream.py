@@ -24,6 +24,7 @@ class _Origin:
 
     def __init__(self, rows: "_native.Rows | None", query: _sql.Query | None, needs: object) -> None:
         self.rows, self.query, self.needs = rows, query, needs
+        self.is_copy = False  # whether a file of its rows has taken the place of its first query
 
 
 class Stream:
@@ -47,7 +48,8 @@ class Stream:
                 origin.rows = rows = _native.execute(self._session._engine, origin.query.text, -1, False)[0]
         if rows is None:
             raise errors.InvalidError("the statement has run, but is not one that returns rows")
-        return _native.read_rows(rows, limit)
+        needs = origin.query.needs if origin.query else origin.needs  # a reader may outlive this object
+        return _native.read_rows(rows, limit, needs) if needs else _native.read_rows(rows, limit)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

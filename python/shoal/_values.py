@@ -82,7 +82,11 @@ _parse = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=list
 
 
 def _local_time(text: str) -> dt.datetime:
-    return dt.datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone().replace(tzinfo=None)
+    """`fold` marks the second time that a clock shows an hour, without which it would come back as the first."""
+    local = dt.datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone()
+    is_near_limit = local.year in (dt.MINYEAR, dt.MAXYEAR)
+    is_repeated = not is_near_limit and local.replace(tzinfo=None).astimezone() != local
+    return local.replace(tzinfo=None, fold=int(is_repeated))
 
 
 _DECODERS: dict[str, Callable[[Any], Any]] = {
@@ -204,6 +208,11 @@ def infer_schema(rows: Sequence[Any]) -> Type:
 def _field_values(row: Any, kind: Type) -> Sequence[object]:
     """By name for a dict, and for a Row that has only the type's names; otherwise by position."""
     names = [] if isinstance(row, Mapping) else _field_names(row)
+    if tuple(names) != kind.fields and sorted(names) == sorted(kind.fields):
+        raise ValueError(
+            f"{row!r:.60} has its fields in another order than {kind.sql()}, and PySpark would pair them by position. "
+            "Put them in that order, or pass row.asDict() to pair them by name"
+        )
     if names and len(set(names)) == len(names) and set(names) <= set(kind.fields):
         row = dict(zip(names, row))
     if isinstance(row, Mapping):

@@ -49,12 +49,14 @@ class Writer:
         self._mode = saveMode.lower()
         return self
 
-    def option(self, key: str, value: _sql.Setting) -> "Writer":
-        """A writer option, or for a new table a property under `delta.` or `shoal.`."""
-        self._options = {old: kept for old, kept in self._options.items() if old.lower() != key.lower()} | {key: value}
+    def option(self, key: str, value: _sql.Setting | None) -> "Writer":
+        """A writer option, or for a new table a property under `delta.` or `shoal.`. None takes it away."""
+        self._options = {old: kept for old, kept in self._options.items() if old.lower() != key.lower()}
+        if value is not None:
+            self._options[key] = value
         return self
 
-    def options(self, **options: _sql.Setting) -> "Writer":
+    def options(self, **options: _sql.Setting | None) -> "Writer":
         for key, value in options.items():
             self.option(key, value)
         return self
@@ -67,11 +69,36 @@ class Writer:
         self._cluster_by = [name for columns in cols for name in _sql.listed(columns)]
         return self
 
-    def save(self, path: _sql.Path) -> None:
+    def _take(
+        self, format: str | None, mode: str | None, partition_by: _sql.Columns | None, options: Mapping[str, Any]
+    ) -> str | None:
+        """Takes the arguments that stand for the methods of their names, and gives the option `path`."""
+        self.format(format or "delta").mode(mode or self._mode).partitionBy(partition_by or self._partition_by)
+        self.options(**options)
+        return next((str(value) for key, value in self._options.items() if key.lower() == "path"), None)
+
+    def save(
+        self,
+        path: _sql.Path | None = None,
+        format: str | None = None,
+        mode: str | None = None,
+        partitionBy: _sql.Columns | None = None,
+        **options: _sql.Setting | None,
+    ) -> None:
+        option = self._take(format, mode, partitionBy, options)
+        if (path := option if path is None else path) is None:
+            raise errors.InvalidError("give save a path, or set the option path")
         self._save(_sql.path(path), None)
 
-    def saveAsTable(self, name: str) -> None:
-        self._save(_sql.table(name), next((str(v) for k, v in self._options.items() if k.lower() == "path"), None))
+    def saveAsTable(
+        self,
+        name: str,
+        format: str | None = None,
+        mode: str | None = None,
+        partitionBy: _sql.Columns | None = None,
+        **options: _sql.Setting | None,
+    ) -> None:
+        self._save(_sql.table(name), self._take(format, mode, partitionBy, options))
 
     def insertInto(self, tableName: str, overwrite: bool | None = None) -> None:
         """Adds the rows to a table that exists, or replaces its rows. Columns pair by position, as in PySpark."""
@@ -92,18 +119,10 @@ class Writer:
                 self._create("CREATE TABLE IF NOT EXISTS", table, location, properties, options)
             elif self._mode.startswith("error"):
                 self._create("CREATE TABLE", table, location, properties, options)
-            elif detail := self._detail(table):
-                self._write_into(table, detail, properties, options)
+            elif detail := self._session._describe(f"DETAIL {table}"):
+                self._write_into(table, detail[0], properties, options)
             else:
                 self._create("CREATE TABLE", table, location, properties, options)
-
-    def _detail(self, table: str) -> dict[str, Any] | None:
-        try:
-            return self._session._run(f"DESCRIBE DETAIL {table}")[0]
-        except errors.Error as error:
-            if error.error_class not in ("TABLE_OR_VIEW_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE"):
-                raise
-            return None
 
     def _create(
         self,

@@ -79,23 +79,19 @@ class DeltaTable:
     @classmethod
     def isDeltaTable(cls, sparkSession: Session, identifier: _sql.Path) -> bool:
         """Whether the path is a Delta table's folder."""
-        try:
-            _checked(sparkSession)._run(f"DESCRIBE {_sql.path(identifier)}")
-        except errors.Error as error:
-            if error.error_class != "DELTA_MISSING_DELTA_TABLE":
-                raise
-            return False
-        return True
+        return _checked(sparkSession)._describe(_sql.path(identifier)) is not None
 
     @classmethod
     def convertToDelta(
         cls, sparkSession: Session, identifier: str, partitionSchema: str | SparkType | None = None
     ) -> "DeltaTable":
         """`identifier` is like "parquet.`/data/sales`", and `partitionSchema` like "day DATE"."""
-        session, folder = _checked(sparkSession), _sql.table(identifier)
+        session, (prefix, _, rest) = _checked(sparkSession), identifier.partition(".")
+        is_path = prefix.lower() in ("delta", "parquet") and rest.startswith("`")
+        folder = f"{prefix}.{_sql.dotted(rest)}" if is_path else _sql.dotted(identifier)
         partitions = "" if partitionSchema is None else f" PARTITIONED BY ({_types.columns_sql(partitionSchema)}\n)"
         session._run(f"CONVERT TO DELTA {folder}{partitions}")
-        return cls(session, folder if folder.startswith("`") else "delta." + folder.partition(".")[2])
+        return cls(session, f"delta.{_sql.dotted(rest)}" if is_path else folder)
 
     @classmethod
     def create(cls, sparkSession: Session | None = None) -> "DeltaTableBuilder":
@@ -125,7 +121,7 @@ class DeltaTable:
 
     def toDF(self) -> Result:
         """The table's rows, as they are each time that the result is read."""
-        return _result.query(self._session, f"SELECT * FROM {self._table}", self._alias)
+        return _result.of_table(self._session, self._table, self._alias)
 
     def history(self, limit: int | None = None) -> Result:
         most = "" if limit is None else f" LIMIT {_integer(limit, 'limit')}"

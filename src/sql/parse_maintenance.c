@@ -221,7 +221,9 @@ Status parse_describe(Parser *parser, Statement *out)
         {"DETAIL", DESCRIBE_DETAIL},      {"HISTORY", DESCRIBE_HISTORY}, {"EXTENDED", DESCRIBE_EXTENDED},
         {"FORMATTED", DESCRIBE_EXTENDED}, {"HEALTH", DESCRIBE_HEALTH},
     };
-    if (!accept_before_table(parser, "TABLE") && (accept_before_table(parser, "QUERY") || parser_at_query(parser))) {
+    bool says_query =
+        parser_at(parser, "QUERY (") ? parser_accept(parser, "QUERY") : accept_before_table(parser, "QUERY");
+    if (says_query || (!accept_before_table(parser, "TABLE") && parser_at_query(parser))) {
         out->kind = STATEMENT_DESCRIBE_QUERY;
         return parse_query(parser, &out->query);
     }

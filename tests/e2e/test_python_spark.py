@@ -259,6 +259,7 @@ def test_a_schema_gives_the_types(spark):
         ([(300,)], "a TINYINT", "300"),
         ([(1, 2)], "a INT", "not a row"),
         ([(1,)], ["a", "b"], "2 columns"),
+        ([Row(b=1, a=2)], "a INT, b INT", "another order"),
         ([(1,), ("x",)], None, "both"),
         ([(None,)], None, "give a schema"),
         ([], None, "give a schema"),
@@ -343,7 +344,7 @@ def test_read_has_the_defaults_of_pyspark(spark, tmp_path):
     assert spark.read.parquet(tmp_path / "a.parquet").count() == spark.read.load(tmp_path / "a.parquet").count() == 1
     for call, words in [
         (lambda: spark.read.json(json, "x INT"), "could change"),
-        (lambda: spark.read.json(json, "at STRING"), "could change"),
+        (lambda: spark.read.json(json, "x STRING"), "could change"),
         (lambda: spark.read.csv(csv, "a INT"), "the file 2"),
         (lambda: spark.read.csv(csv, novel=1), "novel"),
         (lambda: spark.read.parquet(csv, json), "one path"),

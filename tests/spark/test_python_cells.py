@@ -72,3 +72,34 @@ def test_a_cell_does_the_same(spark, tmp_path, cell):
         rows = session.read.format("delta").load(path).collect()
         outcomes.append((given, sorted(map(repr, rows))))
     assert outcomes[1] == outcomes[0]
+
+
+def json_as_it_is(spark, folder):
+    return spark.read.json(f"{folder}/json").select("at", "d", "n", "day")
+
+
+def json_with_a_schema(spark, folder):
+    schema = "at STRING, d TIMESTAMP, s STRUCT<l: ARRAY<STRUCT<x: INT>>, absent: DATE, a: STRING>"
+    return spark.read.schema(schema).json(f"{folder}/json")
+
+
+def csv_with_a_schema(spark, folder):
+    return spark.read.schema("n INT, day STRING, said STRING").option("header", True).csv(f"{folder}/csv")
+
+
+def csv_with_its_files(spark, folder):
+    rows = spark.read.option("header", True).csv(f"{folder}/csv")
+    return rows.where("id > 0").selectExpr("*", "_metadata.file_name AS name", "input_file_name() AS path")
+
+
+@pytest.mark.parametrize("cell", [json_as_it_is, json_with_a_schema, csv_with_a_schema, csv_with_its_files])
+def test_a_cell_reads_the_same(spark, tmp_path, cell):
+    files = {
+        "json": '{"at": "2025-01-01T10:00:00+02:00", "d": "2025-01-01", "n": 1, "s": {"a": "x", "l": [{"x": 2}]}}',
+        "csv": 'id,v\n1,"a \\"b\\", c"\n2,\n4,""\n3,c:\\d\n',
+    }
+    for kind, text in files.items():
+        (tmp_path / kind / "day=2025-01-02").mkdir(parents=True)
+        (tmp_path / kind / "day=2025-01-02" / f"a.{kind}").write_text(text)
+    theirs, ours = (sorted(map(repr, cell(each, tmp_path).collect())) for each in (spark, shoal.connect(tmp_path)))
+    assert ours == theirs

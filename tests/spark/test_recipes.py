@@ -11,6 +11,7 @@ import delta.tables
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException
 
 import shoal
@@ -19,6 +20,7 @@ from harness import metadata, read_deltalake
 
 pytestmark = pytest.mark.in_process
 EVOLUTION = "spark.databricks.delta.schema.autoMerge.enabled"
+REFUSALS = (AnalysisException, Py4JJavaError)  # PySpark fails to convert some of Delta's errors
 TODAY = dt.datetime.now(dt.timezone.utc).date()
 
 
@@ -35,13 +37,13 @@ def compare(spark, tmp_path):
     def run(recipe, start, partition_by=None, fails=False, evolves=False):
         outcomes = []
         ours = shoal.connect(tmp_path / "warehouse", {"spark.sql.session.timeZone": "UTC"})
-        for session, module, error in [(spark, delta.tables, AnalysisException), (ours, shoal.spark, shoal.Error)]:
+        for session, module, error in [(spark, delta.tables, REFUSALS), (ours, shoal.spark, shoal.Error)]:
             path = tmp_path / module.__name__
             write_deltalake(path, start, partition_by=partition_by)
             before = sorted(map(repr, read_deltalake(path).to_pylist()))
             session.conf.set(EVOLUTION, evolves)
             if fails:
-                with pytest.raises(error):
+                with pytest.raises(error, match="UNRESOLVED|SCHEMA_MISMATCH"):
                     recipe(session, module.DeltaTable, str(path))
             else:
                 recipe(session, module.DeltaTable, str(path))

@@ -52,6 +52,8 @@ static TypeId kind_of(Text value, const TextOptions *options)
         return *value.data == '{' ? TYPE_STRUCT : TYPE_ARRAY;
     if (!json_scan_is_string(value))
         return cell_infer(value, &(TextOptions){0});
+    if (options->keeps_strings)
+        return TYPE_STRING;
     TypeId id = cell_infer((Text){value.data + 1, value.size - 2}, options);
     return id == TYPE_DATE || id == TYPE_TIMESTAMP ? id : TYPE_STRING;
 }

@@ -53,11 +53,15 @@ static Status parse_option(TextOptions *out, const char *key, const char *value,
         out->null_text = value;
     } else if (is_csv && names_match(key, "inferSchema")) {
         is_valid = parse_bool(text_of(value), &out->infers);
+    } else if (!is_csv && names_match(key, "inferTimestamp")) {
+        bool infers_times = true;
+        is_valid = parse_bool(text_of(value), &infers_times);
+        out->keeps_strings = !infers_times;
     } else {
         return FAIL(error, STATUS_INVALID,
                     "%s is not an option for these files; there are encoding, skipRows, dateFormat, timestampFormat, "
-                    "decimalComma, nullValue, multiLine, mode and badRecordsPath, and for CSV sep, quote, escape, "
-                    "header and inferSchema",
+                    "decimalComma, nullValue, multiLine, mode and badRecordsPath, for CSV sep, quote, escape, "
+                    "header and inferSchema, and for JSON inferTimestamp",
                     key);
     }
     return is_valid ? STATUS_OK : FAIL(error, STATUS_INVALID, "the option %s can't be '%s'", key, value);

@@ -18,6 +18,7 @@ typedef struct {
     const char *null_text;
     DateFormat date_format, timestamp_format;
     bool infers;
+    bool keeps_strings;        /* a JSON string is never inferred to be a date or a time */
     bool rejects;              /* a bad row is left out, and is no error */
     const char *reject_folder; /* whole; NULL when such rows are only counted */
     const TimeZone *zone;
