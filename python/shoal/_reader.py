@@ -13,7 +13,7 @@ from ._types import SparkType, Type
 
 _FORMATS = ("delta", "parquet", "csv", "json")
 _DEFAULTS: dict[str, dict[str, _sql.Setting]] = {  # Spark's, where they aren't Shoal's
-    "csv": {"header": False, "inferschema": False, "sep": ",", "escape": "\\"},
+    "csv": {"header": False, "inferschema": False, "sep": ",", "escape": "\\", "nullvalue": ""},
     "json": {"infertimestamp": False},
 }
 _FEED_OPTIONS = ("readchangefeed", "readchangedata")

@@ -119,7 +119,7 @@ class Result(Stream):
             raise TypeError(f"an alias is a str, not {alias!r:.60}")
         named = Result(self._session, None)
         named._origin, named._alias = self._origin, alias
-        if self._relation and self._relation.is_table and not self._relation.conditions:
+        if self._relation and self._relation.is_table and not (self._relation.conditions or self._relation.order):
             named._relation = self._relation._replace(alias=alias)
         return named
 
@@ -158,11 +158,14 @@ class Result(Stream):
         text = self._as_query().text
         return self._relation if self._relation and not self._origin.is_copy else Relation(text, self._alias)
 
+    def _may_read_view(self, text: str) -> bool:
+        views = self._session._views() if re.search(r"\b(select|table)\b", text) else ()
+        return any(re.search(rf"(?<!\w){re.escape(_sql.name(view)[1:-1])}(?!\w)", text) for view in views)
+
     def _derive(self, relation: Relation, other: "Result | None" = None, texts: Sequence[str] = ()) -> "Result":
         """If a subquery in the user's `texts` may read a view, the result is a stream, since a view can be replaced."""
         needs = [each._as_query().needs for each in (self, other) if each is not None]
-        text = "\n".join(texts).lower()
-        if re.search(r"\bfrom\b", text) and any(_sql.name(view)[1:-1] in text for view in self._session._views()):
+        if self._may_read_view("\n".join(texts).lower()):
             derived = execute(self._session, relation.query())
             derived._origin.needs = needs, derived._origin.needs
         else:

@@ -143,6 +143,7 @@ def test_a_table_stands_for_a_data_frame_under_its_name(spark, a, tmp_path):
     spark.sql("CREATE TABLE changes AS SELECT 'new' AS x, 1 AS k")
     changes = spark.table("changes")
     assert (isinstance(changes, shoal.Table), changes.columns, hasattr(changes, "absent")) == (True, ["x", "k"], False)
+    assert changes.orderBy("changes.k").alias("c").select("c.x").first() == ("new",)
     DeltaTable.forName(spark, "t").merge(changes, "t.k = changes.k").whenMatchedUpdateAll().execute()
     assert spark.table(f"delta.`{tmp_path}/warehouse/dbo/t`").where("k = 1").collect() == [("new", 1)]
 
@@ -163,7 +164,7 @@ def test_a_schema_may_be_called_delta(spark, a, tmp_path, monkeypatch):
 
 def test_a_daily_load(spark, tmp_path):
     (tmp_path / "in/day=2025-01-02").mkdir(parents=True)
-    (tmp_path / "in/day=2025-01-02/a.csv").write_text('id,seen,said\n1,1,old\n1,2,"\\"new\\""\n,3,lost\n')
+    (tmp_path / "in/day=2025-01-02/a.csv").write_text('id,seen,said\n1,1,old\n1,2,"\\"new\\""\n,3,lost\n"",4,lost\n')
     for _ in range(2):
         rows = spark.read.schema("id INT, seen INT, said STRING").option("header", True).csv(tmp_path / "in")
         rows = rows.where("id IS NOT NULL").orderBy("seen", ascending=False).dropDuplicates(["id"]).drop("seen")

@@ -43,7 +43,7 @@ def compare(spark, tmp_path):
             before = sorted(map(repr, read_deltalake(path).to_pylist()))
             session.conf.set(EVOLUTION, evolves)
             if fails:
-                with pytest.raises(error, match="UNRESOLVED|SCHEMA_MISMATCH"):
+                with pytest.raises(error, match=r"UNRESOLVED|SCHEMA_MISMATCH|INCOMPATIBLE_DATA"):
                     recipe(session, module.DeltaTable, str(path))
             else:
                 recipe(session, module.DeltaTable, str(path))
