@@ -270,6 +270,24 @@ static Status pass_winner(Commit *commit, const LogFile *file, CommitResult *res
     return STATUS_OK;
 }
 
+/* *is_there is false if the next version has no file. It is looked for by name: a listing made during commits may lack
+ * one.
+ */
+static Status pass_next(bool *is_there, Commit *commit, CommitResult *result, Arena *scratch, Error *error)
+{
+    LogFile next = {.version = commit->checker.rebased.version + 1};
+    const char *path = log_version_path(scratch, commit->table, next.version, ".json");
+    NEED(path, scratch, error);
+    StoreEntry entry;
+    Status status = commit->table->store->stat(commit->table->store, path, &entry, error);
+    if (!(*is_there = status != STATUS_NOT_FOUND))
+        return STATUS_OK;
+    TRY(status);
+    next.modified_ms = entry.modified_ms;
+    next.size_bytes = entry.is_folder ? -1 : entry.size_bytes;
+    return pass_winner(commit, &next, result, error);
+}
+
 /* Checks every commit that has been made since the last one seen. It isn't enough that the next version's name is free:
  * that commit may have been cleaned up, or the table dropped and made again. So the last commit seen must still be in
  * the log, with the same modification time.
@@ -282,34 +300,32 @@ static Status catch_up(Commit *commit, CommitResult *result, Arena *scratch, Err
     int64_t latest = log_latest_version(&listing);
     const LogFile *last = log_find_commit(&listing, rebased->version);
     bool is_intact = latest >= rebased->version && (last ? last->modified_ms : 0) == rebased->log_file_ms;
-    while (is_intact && rebased->version < latest && result->outcome != COMMIT_MADE) {
-        LogFile next = {.version = rebased->version + 1};
-        const char *path = log_version_path(scratch, commit->table, next.version, ".json");
-        NEED(path, scratch, error);
-        StoreEntry entry; /* a listing made during commits may lack one */
-        Status status = commit->table->store->stat(commit->table->store, path, &entry, error);
-        if (!(is_intact = status != STATUS_NOT_FOUND))
-            break;
-        TRY(status);
-        next.modified_ms = entry.modified_ms;
-        next.size_bytes = entry.is_folder ? -1 : entry.size_bytes;
-        TRY(pass_winner(commit, &next, result, error));
-    }
+    /* The file that was in the way may be ours, whatever has become of the one before it. */
+    if (!is_intact && result->outcome == COMMIT_UNKNOWN)
+        TRY(pass_next(&(bool){0}, commit, result, scratch, error));
+    while (is_intact && rebased->version < latest && result->outcome != COMMIT_MADE)
+        TRY(pass_next(&is_intact, commit, result, scratch, error));
+    if (result->outcome == COMMIT_MADE)
+        return STATUS_OK;
     if (is_intact)
-        return result->outcome == COMMIT_MADE ? STATUS_OK
-                                              : log_check_no_lost_end(&listing, commit->table, scratch, error);
+        return log_check_no_lost_end(&listing, commit->table, scratch, error);
     return FAIL_CLASS(error, STATUS_CONFLICT, "ConcurrentWriteException",
                       "the log of %s no longer carries on from the version that this statement read: the table was "
-                      "dropped or replaced, or its log was cleaned up. Run the statement again",
-                      commit->table->path);
+                      "dropped or replaced, or its log was cleaned up%s",
+                      commit->table->path, result->outcome == COMMIT_UNKNOWN ? "" : ". Run the statement again");
 }
 
-/* Never STATUS_NO_MEMORY, after which the session would run the statement again, and might add its rows twice. */
+/* Never a conflict or a lack of memory, after which the session would run the statement again, and might add its rows
+ * twice.
+ */
 static Status fail_in_doubt(const Commit *commit, Status status, Error *error)
 {
     error_add_context(error, "version %" PRId64 " may or may not have been committed; see DESCRIBE HISTORY",
                       commit->checker.rebased.version + 1);
-    return status == STATUS_NO_MEMORY ? (error->status = STATUS_IO) : status;
+    if (status != STATUS_NO_MEMORY && status != STATUS_CONFLICT)
+        return status;
+    error->error_class = NULL;
+    return error->status = STATUS_IO;
 }
 
 static Status settle(Commit *commit, Arena *scratch, Error *error)
@@ -326,10 +342,7 @@ static Status settle(Commit *commit, Arena *scratch, Error *error)
 /* STATUS_EXISTS when the version was taken meanwhile. */
 static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Error *error)
 {
-    Status status = catch_up(commit, result, scratch, error);
-    if (result->outcome == COMMIT_UNKNOWN && (status == STATUS_NO_MEMORY || status == STATUS_IO))
-        return fail_in_doubt(commit, status, error);
-    TRY(status);
+    TRY(catch_up(commit, result, scratch, error));
     if (result->outcome == COMMIT_MADE)
         return STATUS_OK;
     TRY(settle(commit, scratch, error));
@@ -344,7 +357,7 @@ static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Erro
     TRY(runtime_check(commit->table->runtime, error));
     PUSH(commit->steps, commit->arena, error, own); /* now, since nothing may fail once the file is made */
     bool may_exist = false;
-    status = commit->table->store->create(commit->table->store, path, content, &may_exist, error);
+    Status status = commit->table->store->create(commit->table->store, path, content, &may_exist, error);
     if (!status) {
         *result = (CommitResult){.outcome = COMMIT_MADE, .version = version};
         rebased->version = version;
@@ -355,7 +368,7 @@ static Status attempt(Commit *commit, CommitResult *result, Arena *scratch, Erro
     commit->steps.count--;
     if (status == STATUS_EXISTS || may_exist) /* until the file in the way has been read, it may be ours */
         result->outcome = COMMIT_UNKNOWN;
-    return status != STATUS_EXISTS && may_exist ? fail_in_doubt(commit, status, error) : status;
+    return status;
 }
 
 static Status commit_with_retries(Commit *commit, CommitResult *result, Error *error)
@@ -371,7 +384,7 @@ static Status commit_with_retries(Commit *commit, CommitResult *result, Error *e
         Status status = attempt(commit, result, &scratch, error);
         arena_release(&scratch);
         if (status != STATUS_EXISTS)
-            return status;
+            return status && result->outcome == COMMIT_UNKNOWN ? fail_in_doubt(commit, status, error) : status;
         if (attempts && commit->checker.rebased.version == version && ++stalls > 3)
             return FAIL(error, STATUS_CORRUPT,
                         "something that is not a commit has the name of version %" PRId64 " in "

@@ -4,6 +4,8 @@
  * 1. The winner changed the protocol, and the transaction does too; or the winner dropped a feature; or it set new
  *    rules for data files, and the transaction adds some.
  * 2. The winner changed the metadata. A rewrite such as OPTIMIZE survives a change that doesn't bear on its files.
+ *    Any transaction survives one that only records identity values, unless it has new metadata too, as it does if it
+ *    generated some.
  * 3. Both changed the same domain; or the winner changed the clustering keys that the transaction relied on.
  * 4. The winner wrote with an application id whose version the transaction read.
  * 5. The winner added rows that the transaction's search might have found. This doesn't apply to a rewrite, which only
@@ -21,6 +23,7 @@
 #include <inttypes.h>
 
 #include "delta/clustering.h"
+#include "delta/likeness.h"
 #include "delta/replay.h"
 
 TableAccess transaction_access(const Transaction *transaction)
@@ -114,33 +117,18 @@ static Status check_protocol(ConflictChecker *checker, Winner winner, Error *err
     return protocol_check_readable(protocol, error);
 }
 
-static bool strings_equal(const char *a, const char *b)
+static bool can_follow_metadata(const ConflictChecker *checker, const Metadata *new)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-/* Whether files that were laid out for `old` suit `new` as well. */
-static bool keeps_layout(const Metadata *old, const Metadata *new)
-{
-    static const char *const keys[] = {
-        PROPERTY_MAPPING_MODE,         "delta.enableRowTracking",     PROPERTY_ROW_ID_COLUMN,
-        PROPERTY_ROW_VERSION_COLUMN,   PROPERTY_CLUSTERING_COLUMNS,   PROPERTY_STORED_PARTITIONS,
-        "delta.enableIcebergCompatV1", "delta.enableIcebergCompatV2", "delta.enableIcebergCompatV3"};
-    bool same = strings_equal(old->id, new->id) && strings_equal(old->schema_json, new->schema_json) &&
-                old->partition_columns.count == new->partition_columns.count;
-    for (size_t i = 0; same && i < old->partition_columns.count; i++)
-        same = strings_equal(old->partition_columns.items[i], new->partition_columns.items[i]);
-    for (size_t i = 0; same && i < COUNT_OF(keys); i++)
-        same =
-            strings_equal(string_map_get(&old->configuration, keys[i]), string_map_get(&new->configuration, keys[i]));
-    return same;
+    const Metadata *old = &checker->rebased.metadata;
+    if (checker->transaction->actions.metadata)
+        return false;
+    return checker->access == ACCESS_REWRITE ? metadata_keeps_layout(old, new) : metadata_only_moves_marks(old, new);
 }
 
 static Status check_metadata(ConflictChecker *checker, Winner winner, Error *error)
 {
     const Metadata *metadata = winner.actions->metadata;
-    if (metadata && (checker->access != ACCESS_REWRITE || checker->transaction->actions.metadata ||
-                     !keeps_layout(&checker->rebased.metadata, metadata)))
+    if (metadata && !can_follow_metadata(checker, metadata))
         return conflict_with(winner, "MetadataChangedException", "changed the table's schema or properties", "", error);
     if (metadata)
         checker->rebased.metadata = *metadata;

@@ -3,6 +3,17 @@
 
 #include "delta/snapshot.h"
 
+/* Whether changed rows may be hidden by deletion vectors. Readers of symlink manifests would not see them. */
+static inline bool table_allows_new_vectors(const Snapshot *table)
+{
+    return table->properties.deletion_vectors && !table->properties.symlink_manifests;
+}
+
+static inline int64_t file_hidden_row_count(const AddFile *file)
+{
+    return file->deletion_vector ? file->deletion_vector->cardinality : 0;
+}
+
 /* Released with the arena that it was made in. Many threads may read one at once. */
 typedef struct DeletedRows DeletedRows;
 

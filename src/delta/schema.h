@@ -7,6 +7,7 @@
 
 #define MAPPING_ID_KEY "delta.columnMapping.id"
 #define MAPPING_NAME_KEY "delta.columnMapping.physicalName"
+#define IDENTITY_MARK_KEY "delta.identity.highWaterMark"
 
 typedef enum { MAPPING_NONE, MAPPING_NAME, MAPPING_ID } ColumnMapping;
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "optimize/catch_up/ledger.h"
+#include "delta/deletion_vector.h"
 
 Status task_without_inputs(OptimizeTask *out, const OptimizeTask *task, Arena *arena, Error *error)
 {

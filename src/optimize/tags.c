@@ -20,6 +20,7 @@
 
 #include "base/system.h"
 #include "delta/clustering.h"
+#include "delta/deletion_vector.h"
 #include "delta/stats.h"
 #include "table/keys.h"
 #include "writer/data_writer.h"
@@ -163,7 +164,7 @@ Status tags_describe_files(LayoutFile **out, const OptimizePlan *plan, const Opt
         (*out)[i] = (LayoutFile){
             .size_bytes = file->size_bytes,
             .row_count = stats_row_count(file),
-            .deleted_row_count = file->deletion_vector ? file->deletion_vector->cardinality : 0,
+            .deleted_row_count = file_hidden_row_count(file),
             .partition = scope->partition_of[i],
             .own_target_bytes = number_tag(file, TAG_TARGET_SIZE),
             .settled_target_bytes = number_tag(file, TAG_SETTLED),

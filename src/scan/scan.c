@@ -67,6 +67,19 @@ Status data_file_open(DataFile *out, const Snapshot *snapshot, const AddFile *ad
     return add->deletion_vector ? read_deleted_rows(out, arena, error) : STATUS_OK;
 }
 
+Status file_row_count(int64_t *out, const Snapshot *table, const AddFile *file, Error *error)
+{
+    *out = stats_row_count(file);
+    if (*out >= 0)
+        return STATUS_OK;
+    Arena scratch = arena_on(table->table.runtime->budget);
+    DataFile opened;
+    Status status = data_file_open(&opened, table, file, &scratch, error);
+    *out = status ? 0 : opened.parquet->metadata.num_rows;
+    arena_release(&scratch);
+    return status;
+}
+
 Status data_file_hide(DataFile *file, const DeletedRows *rows, Arena *arena, Error *error)
 {
     DeletedRows *both;

@@ -24,6 +24,9 @@ typedef struct {
 MUST_CHECK Status data_file_open(DataFile *out, const Snapshot *snapshot, const AddFile *add, Arena *arena,
                                  Error *error);
 
+/* The file's rows, deleted ones included. Its footer is read if its statistics don't say. */
+MUST_CHECK Status file_row_count(int64_t *out, const Snapshot *table, const AddFile *file, Error *error);
+
 /* Makes later reads of `file` leave out `rows` too, all of which must be live. */
 MUST_CHECK Status data_file_hide(DataFile *file, const DeletedRows *rows, Arena *arena, Error *error);
 

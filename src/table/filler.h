@@ -10,7 +10,6 @@
 #define GENERATED_KEY "delta.generationExpression"
 #define IDENTITY_START_KEY "delta.identity.start"
 #define IDENTITY_STEP_KEY "delta.identity.step"
-#define IDENTITY_MARK_KEY "delta.identity.highWaterMark"
 #define IDENTITY_EXPLICIT_KEY "delta.identity.allowExplicitInsert"
 
 typedef struct Filler Filler;

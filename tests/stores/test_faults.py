@@ -73,6 +73,28 @@ def test_a_commit_whose_reply_is_lost_is_found_behind_later_ones(shoal, place, t
     assert (ids(place), place.table("t").version(), 503 in proxy.faults) == ([0, 1, 2], 2, True)
 
 
+@only("gs")
+@pytest.mark.parametrize("is_own_gone", [False, True])
+def test_a_commit_whose_reply_is_lost_is_not_run_again_after_the_log_is_cleaned_up(shoal, place, table, is_own_gone):
+    """The repeated request finds the statement's own commit in its way, and then that commit or the one before goes."""
+
+    def choose(request):
+        if is_commit(request) and "dropped" not in proxy.faults:
+            return "dropped"
+        if "dropped" in proxy.faults[:-1] and not cleaned:
+            shoal.sql(f"ALTER TABLE {table} SET TBLPROPERTIES (delta.checkpointInterval = 1)")
+            cleaned.extend(f"{place.folder}/t/_delta_log/{version:020}.json" for version in range(1 + is_own_gone))
+            for key in cleaned:
+                del place.files.mock.objects[key]
+        return None
+
+    cleaned = []
+    with FaultyProxy(place, choose) as proxy:
+        run = shoal.sql(f"INSERT INTO {table} VALUES (1)", conf=place.through(proxy).conf, code=None)
+    assert ids(place) == [0, 1]
+    assert (run.code, "may or may not have been committed" in run.stderr) == (is_own_gone, is_own_gone)
+
+
 def test_an_unknown_outcome_is_said_and_its_files_stay(shoal, place, table):
     with FaultyProxy(place, lambda request: "dropped" if is_commit(request) else None) as proxy:
         conf = place.through(proxy).conf | {"shoal.storage.max_retries": 1}

@@ -40,7 +40,7 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     const AddFile *file = &table->files.items[number];
     int64_t row_count = 0;
     TRY(file_row_count(&row_count, table, file, error));
-    int64_t live = row_count - (file->deletion_vector ? file->deletion_vector->cardinality : 0);
+    int64_t live = row_count - file_hidden_row_count(file);
     int64_t lost = edits->is_dropped ? live : (int64_t)deleted_rows_count(edits->changed);
     ASSERT(!edits->is_dropped || !edits->changed);
     ASSERT(lost <= live);
@@ -48,7 +48,7 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     applier->counts.deleted_rows += edits->is_dropped ? live : 0;
     applier->counts.vectors_removed += file->deletion_vector != NULL;
     TRY(transaction_remove(&applier->write->transaction, file, true, error));
-    bool gets_vector = lost < live && writes_vectors(table);
+    bool gets_vector = lost < live && table_allows_new_vectors(table);
     if (!edits->is_dropped && !gets_vector && applier->keeps_layout && in_place_suits(applier->edits, number, live)) {
         PUSH(applier->in_place, applier->arena, error, number);
     } else if (!edits->is_dropped) {

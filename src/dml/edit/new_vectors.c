@@ -1,7 +1,6 @@
 #include "dml/edit/new_vectors.h"
 
 #include "delta/stats.h"
-#include "scan/scan.h"
 
 typedef struct {
     const char *name; /* the path_or_inline of each of its vectors */
@@ -20,24 +19,6 @@ struct NewVectors {
     Arena *plan_arena;
     LIST_OF(VectorFile) written;
 };
-
-bool writes_vectors(const Snapshot *table)
-{
-    return table->properties.deletion_vectors && !table->properties.symlink_manifests;
-}
-
-Status file_row_count(int64_t *out, const Snapshot *table, const AddFile *file, Error *error)
-{
-    *out = stats_row_count(file);
-    if (*out >= 0)
-        return STATUS_OK;
-    Arena scratch = arena_on(table->table.runtime->budget);
-    DataFile opened;
-    Status status = data_file_open(&opened, table, file, &scratch, error);
-    *out = status ? 0 : opened.parquet->metadata.num_rows;
-    arena_release(&scratch);
-    return status;
-}
 
 static void discard_file(const NewVectors *vectors, VectorFile file)
 {

@@ -6,11 +6,6 @@
 
 typedef struct NewVectors NewVectors;
 
-/* Whether changed rows are hidden by deletion vectors, rather than their files rewritten. */
-bool writes_vectors(const Snapshot *table);
-/* The file's rows, deleted ones included. Its footer is read if its statistics don't say. */
-MUST_CHECK Status file_row_count(int64_t *out, const Snapshot *table, const AddFile *file, Error *error);
-
 MUST_CHECK Status new_vectors_new(NewVectors **out, TableWrite *write, Error *error);
 /* Plans to hide the live rows `changed` of `file`, as well as those that it hides already. Both are borrowed. */
 MUST_CHECK Status new_vectors_add(NewVectors *vectors, const AddFile *file, DeletedRows *changed, int64_t row_count,

@@ -17,6 +17,7 @@
 #include "dml/edit/reconcile.h"
 
 #include "delta/conflicts.h"
+#include "delta/likeness.h"
 #include "delta/log.h"
 #include "delta/stats.h"
 #include "dml/edit/followed_files.h"
@@ -67,14 +68,6 @@ typedef struct {
     Arena *arena;
 } Findings;
 
-/* Updated rows have taken their ids from the file. */
-static bool holds_same_rows(const AddFile *a, const AddFile *b)
-{
-    return a->size_bytes == b->size_bytes && a->row_ids.has_base_row_id == b->row_ids.has_base_row_id &&
-           a->row_ids.base_row_id == b->row_ids.base_row_id &&
-           a->row_ids.default_commit_version == b->row_ids.default_commit_version;
-}
-
 static Status read_hidden(DeletedRows **out, const RowReconciler *self, const AddFile *file, Arena *arena, Error *error)
 {
     *out = NULL;
@@ -101,7 +94,7 @@ static Status examine(Findings *found, const RowReconciler *self, size_t number,
     const Edits *edits = self->pass.edits;
     const FollowedFile *file = &self->files.all.items[number];
     const AddFile *before = file->before, *after = file->after;
-    bool is_own = is_edited(self, number), stays = before && after && holds_same_rows(before, after);
+    bool is_own = is_edited(self, number), stays = before && after && files_read_alike(before, after);
     if (stays && deletion_vector_same(before->deletion_vector, after->deletion_vector))
         return STATUS_OK;
     bool seeks_came = false, seeks_left = false, clashes = is_own && !stays;
@@ -234,9 +227,8 @@ static Status replan_adds(RowReconciler *self, Error *error)
             continue;
         }
         DeletedRows *changed = edits->files[number].changed;
-        int64_t hidden_count = now->deletion_vector ? now->deletion_vector->cardinality : 0;
         self->counts.vectors_updated -= self->removed[number]->deletion_vector != NULL;
-        if (hidden_count + (int64_t)deleted_rows_count(changed) < self->row_counts[number]) {
+        if (file_hidden_row_count(now) + (int64_t)deleted_rows_count(changed) < self->row_counts[number]) {
             self->counts.vectors_updated += now->deletion_vector != NULL;
             TRY(new_vectors_add(edits->vectors, now, changed, self->row_counts[number], error));
         } else {
@@ -296,7 +288,7 @@ Status reconcile_by_rows(FirstPass pass, const ChangeCounts *counts, Error *erro
 {
     const Clauses *clauses = pass.edits->clauses;
     Transaction *transaction = &clauses->write->transaction;
-    bool is_possible = writes_vectors(pass.edits->table), changes_every_match = false;
+    bool is_possible = table_allows_new_vectors(pass.edits->table), changes_every_match = false;
     for (const Clause *clause = clauses->list.items; clause < clauses->list.items + clauses->list.count; clause++) {
         /* What a random condition says of a row in a trial doesn't tell what it would say in the statement. */
         is_possible &= !clause->condition || bound_is_deterministic(clause->condition);

@@ -45,19 +45,6 @@ typedef struct {
     Arena *arena;
 } CatchUp;
 
-static Status count_rows(int64_t *out, const Snapshot *snapshot, const AddFile *add, Error *error)
-{
-    *out = stats_row_count(add);
-    if (*out >= 0)
-        return STATUS_OK;
-    Arena scratch = arena_on(snapshot->table.runtime->budget);
-    DataFile file;
-    Status status = data_file_open(&file, snapshot, add, &scratch, error);
-    *out = status ? 0 : file.parquet->metadata.num_rows;
-    arena_release(&scratch);
-    return status;
-}
-
 /* ---- Step 1 ---- */
 
 static Status list_changed_inputs(CatchUp *self, Error *error)
@@ -70,7 +57,7 @@ static Status list_changed_inputs(CatchUp *self, Error *error)
             continue;
         int64_t hidden_count = file_hidden_row_count(input->current);
         if (input->is_removed)
-            TRY(count_rows(&hidden_count, self->outputs->snapshot, input->planned, error));
+            TRY(file_row_count(&hidden_count, self->outputs->snapshot, input->planned, error));
         if (hidden_count < file_hidden_row_count(input->followed))
             return FAIL(error, STATUS_CONFLICT, LOSS_ROWS_RETURNED);
         ChangedInput changed = {.input = i,
@@ -222,7 +209,7 @@ static Status prepare_outputs(TaskOutputs *outputs, const TrackedTask *task, Are
     for (size_t i = 0; !outputs->keys.count && i < task->input_count; i++) {
         const AddFile *input = task->inputs[i].planned;
         int64_t row_count;
-        TRY(count_rows(&row_count, outputs->snapshot, input, error));
+        TRY(file_row_count(&row_count, outputs->snapshot, input, error));
         outputs->first_rows[i + 1] = outputs->first_rows[i] + row_count - file_hidden_row_count(input);
     }
     DeletedRows **hidden;

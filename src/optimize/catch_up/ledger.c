@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "delta/action_layout.h"
+#include "delta/likeness.h"
 #include "delta/stats.h"
 
 Status ledger_init(Ledger *out, const AddFileList *inputs, size_t task_count, int64_t version, Arena *arena,
@@ -84,36 +85,10 @@ static Status pass_remove(Ledger *ledger, size_t number, const RemoveFile *remov
     return STATUS_OK;
 }
 
-static bool same_row_ids(RowIds a, RowIds b)
-{
-    return a.has_base_row_id == b.has_base_row_id && a.has_commit_version == b.has_commit_version &&
-           (!a.has_base_row_id || a.base_row_id == b.base_row_id) &&
-           (!a.has_commit_version || a.default_commit_version == b.default_commit_version);
-}
-
-/* An absent value and a null one are the same. */
-static bool holds_values(const StringMap *all, const StringMap *some)
-{
-    for (size_t i = 0; i < some->count; i++) {
-        const char *wanted = some->items[i].value, *found = string_map_get(all, some->items[i].key);
-        if (strcmp(wanted ? wanted : "", found ? found : "") != 0)
-            return false;
-    }
-    return true;
-}
-
-/* Whether each row of the file reads the same by either add. */
-static bool reads_alike(const AddFile *a, const AddFile *b)
-{
-    return a->size_bytes == b->size_bytes && same_row_ids(a->row_ids, b->row_ids) &&
-           holds_values(&a->partition_values, &b->partition_values) &&
-           holds_values(&b->partition_values, &a->partition_values);
-}
-
 static Status pass_add(Ledger *ledger, size_t number, const AddFile *add, Error *error)
 {
     TrackedInput *input = &ledger->inputs[number];
-    if (!reads_alike(input->planned, add))
+    if (!files_read_alike(input->planned, add))
         return ledger_lose(ledger, ledger->task_of[number],
                            "added it again with other row ids, partition values or size", error);
     if (!input->is_removed && !deletion_vector_same(input->current->deletion_vector, add->deletion_vector))

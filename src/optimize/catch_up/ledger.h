@@ -52,13 +52,3 @@ MUST_CHECK Status fail_for_loss(const char *loss, Error *error);
 #define LOSS_NO_VECTORS "the table allows no new deletion vectors"
 #define LOSS_MOST_ROWS "more than half of the task's rows have been deleted or moved"
 #define LOSS_ROWS_RETURNED "deleted rows have come back"
-
-static inline bool table_allows_new_vectors(const Snapshot *table)
-{
-    return table->properties.deletion_vectors && !table->properties.symlink_manifests;
-}
-
-static inline int64_t file_hidden_row_count(const AddFile *file)
-{
-    return file->deletion_vector ? file->deletion_vector->cardinality : 0;
-}
