@@ -25,7 +25,7 @@ WITH_TSAN = TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:detect
     GLIBC_TUNABLES=glibc.pthread.stack_cache_size=0x100000000 _RJEM_MALLOC_CONF=background_thread:false \
     LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so) libstdc++.so.6"
 FUZZ_SECONDS ?= 600
-FUZZERS ?= parquet actions statistics deletion_vector sql
+FUZZERS ?= parquet actions statistics deletion_vector sql text
 
 .PHONY: all demo test test-faults test-install test-spark test-stores sanitize sanitize-threads fuzz wheel lint bench clean with-tests
 .NOTPARALLEL:

@@ -8,7 +8,6 @@
 #include "dml/copy_into.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "delta/conflicts.h"
@@ -31,17 +30,6 @@ static Status take_options(CopyJob *job, StringMap *writer_options, Arena *arena
     return STATUS_OK;
 }
 
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(((const FoundFile *)a)->path, ((const FoundFile *)b)->path);
-}
-
-static const FoundFile *find_file(FoundFileList files, const char *path)
-{
-    return files.count ? bsearch(&(FoundFile){.path = path}, files.items, files.count, sizeof *files.items, by_path)
-                       : NULL;
-}
-
 static Status list_files(FoundFileList *out, const CopyJob *job, Arena *arena, Error *error)
 {
     return find_any_source_files(out, job->write->context->store, job->request.location, job->request.pattern, arena,
@@ -55,17 +43,16 @@ static Status keep_named(FoundFileList *files, const CopyRequest *request, Arena
         const char *path = path_join(arena, request->location, request->names.items[i]);
         NEED(path, arena, error);
         TRY(path_locate(&path, path, arena, error));
-        const FoundFile *file = find_file(*files, path);
+        const FoundFile *file = found_files_find(*files, path);
         if (!file)
             return FAIL_CLASS(error, STATUS_NOT_FOUND, "PATH_NOT_FOUND",
                               "FILES names '%s', but %s has no such file, or it is hidden", request->names.items[i],
                               request->location);
         PUSH(named, arena, error, *file);
     }
-    if (named.count) {
-        qsort(named.items, named.count, sizeof *named.items, by_path);
+    found_files_sort(&named);
+    if (named.count)
         *files = named;
-    }
     return STATUS_OK;
 }
 
@@ -137,6 +124,23 @@ static Status choose_files(CopyJob *job, FoundFileList found, Arena *arena, Erro
     return loaded_files_of(&job->records, actions, arena, error);
 }
 
+/* A table writes a row again, in a file with a new name, whenever it is changed or optimized. */
+static Status refuse_files_of_tables(FoundFileList files, const Snapshot *table, Error *error)
+{
+    for (size_t i = 0; i < files.count; i++) {
+        const FoundFile *file = &files.items[i];
+        if (path_within(file->path, table->table.path))
+            return FAIL(error, STATUS_INVALID, "%s lies in the table's own folder. Keep the files to load elsewhere",
+                        file->path);
+        if (file->table_folder)
+            return FAIL_CLASS(error, STATUS_INVALID, "DELTA_INVALID_FORMAT",
+                              "%s is a Delta table, whose folder may hold files that it has removed. Leave it out with "
+                              "PATTERN, and add its rows with INSERT",
+                              file->table_folder);
+    }
+    return STATUS_OK;
+}
+
 Status copy_begin(CopyJob **out, const Snapshot *table, CopyRequest request, const Context *context, Arena *arena,
                   Error *error)
 {
@@ -155,10 +159,7 @@ Status copy_begin(CopyJob **out, const Snapshot *table, CopyRequest request, con
     TRY(refuse_delta_folder(request.location, context, arena, error));
     TRY(list_files(&found, job, arena, error));
     TRY(keep_named(&found, &request, arena, error));
-    for (size_t i = 0; i < found.count; i++)
-        if (path_within(found.items[i].path, table->table.path))
-            return FAIL(error, STATUS_INVALID, "%s lies in the table's own folder. Keep the files to load elsewhere",
-                        found.items[i].path);
+    TRY(refuse_files_of_tables(found, table, error));
     if (!found.count) {
         TRY(check_folder_exists(request.location, context, error));
         runtime_notice(context->runtime, "there are no files to load at %s", request.location);
@@ -171,7 +172,7 @@ static Status check_unchanged(const CopyJob *job, Arena *scratch, Error *error)
     FoundFileList found;
     TRY(list_files(&found, job, scratch, error));
     for (const FoundFile *file = job->files.items; file < job->files.items + job->files.count; file++) {
-        const FoundFile *now = find_file(found, file->path);
+        const FoundFile *now = found_files_find(found, file->path);
         if (!now || now->size_bytes != file->size_bytes || now->modified_ms != file->modified_ms)
             return FAIL(error, STATUS_IO,
                         "%s changed while it was being read, so nothing was loaded. Run the statement again once it is "

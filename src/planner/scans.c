@@ -145,6 +145,7 @@ static Status plan_text(Scan *scan, const Relation *relation, const FileLoad *lo
     if (load) {
         text.files = load->files;
         text.may_be_empty = true;
+        text.caller_checks_files = true;
         text.extends_target = load->extends_target;
         text.rejected_count = load->rejected_count;
     } else {

@@ -1,7 +1,9 @@
-/* Finds the files that a path, folder or glob names. */
+#include "scan/find_files.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "delta/log.h"
 #include "delta/partition.h"
 #include "scan/managed_folders.h"
 #include "store/path.h"
@@ -20,6 +22,7 @@ typedef struct {
 typedef struct {
     const char *path;
     StringMap partition_values;
+    const char *table_folder;
     size_t depth;
 } SearchedFolder;
 
@@ -30,7 +33,8 @@ static bool is_hidden(const StoreEntry *entry)
 
 static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry *entry, const SourceSearch *search)
 {
-    *out = (SearchedFolder){.partition_values = folder.partition_values, .depth = folder.depth + 1};
+    *out = (SearchedFolder){
+        .partition_values = folder.partition_values, .table_folder = folder.table_folder, .depth = folder.depth + 1};
     NEED(out->path = path_join(search->arena, folder.path, entry->name), search->arena, search->error);
     if (out->depth > MAX_FOLDER_DEPTH)
         return FAIL(search->error, STATUS_UNSUPPORTED,
@@ -45,6 +49,15 @@ static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry
     return string_map_set(&out->partition_values, name, is_null ? NULL : value, search->arena, search->error);
 }
 
+static Status list_folder(StoreEntryList *out, SearchedFolder *folder, const SourceSearch *search)
+{
+    TRY(search->store->list(search->store, folder->path, NULL, out, search->arena, search->error));
+    for (size_t i = 0; i < out->count; i++)
+        if (out->items[i].is_folder && !strcmp(out->items[i].name, LOG_FOLDER))
+            folder->table_folder = folder->path;
+    return STATUS_OK;
+}
+
 static Status add_all(const SourceSearch *search, SearchedFolder place, const StoreEntry *entry)
 {
     if (!entry->is_folder) {
@@ -52,11 +65,12 @@ static Status add_all(const SourceSearch *search, SearchedFolder place, const St
              (FoundFile){.path = place.path,
                          .size_bytes = entry->size_bytes,
                          .modified_ms = entry->modified_ms,
-                         .partition_values = place.partition_values});
+                         .partition_values = place.partition_values,
+                         .table_folder = place.table_folder});
         return STATUS_OK;
     }
     StoreEntryList entries = {0};
-    TRY(search->store->list(search->store, place.path, NULL, &entries, search->arena, search->error));
+    TRY(list_folder(&entries, &place, search));
     for (size_t i = 0; i < entries.count; i++) {
         SearchedFolder inside;
         if (is_hidden(&entries.items[i]))
@@ -112,7 +126,7 @@ static Status add_matches(const SourceSearch *search, SearchedFolder folder, con
     StoreEntryList entries = {0};
     NEED(part = arena_copy(search->arena, glob, size), search->arena, search->error);
     TRY(expand_braces(&patterns, part, search->arena, search->error));
-    TRY(search->store->list(search->store, folder.path, NULL, &entries, search->arena, search->error));
+    TRY(list_folder(&entries, &folder, search));
     for (size_t i = 0; i < entries.count; i++) {
         const StoreEntry *entry = &entries.items[i];
         SearchedFolder inside;
@@ -145,10 +159,16 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const FoundFile *)a)->path, ((const FoundFile *)b)->path);
 }
 
-static void sort_files(FoundFileList *files)
+void found_files_sort(FoundFileList *files)
 {
     if (files->count)
         qsort(files->items, files->count, sizeof *files->items, by_path);
+}
+
+const FoundFile *found_files_find(FoundFileList files, const char *path)
+{
+    return files.count ? bsearch(&(FoundFile){.path = path}, files.items, files.count, sizeof *files.items, by_path)
+                       : NULL;
 }
 
 /* A pattern must not bring back what a reading of the whole folder would leave out. */
@@ -158,8 +178,8 @@ static Status add_current_matches(const SourceSearch *search, const char *folder
     size_t kept_count = 0;
     TRY(find_any_source_files(&current, search->store, folder, NULL, search->arena, search->error));
     TRY(add_matches(search, (SearchedFolder){.path = folder}, pattern));
-    for (size_t i = 0; current.count && i < files->count; i++)
-        if (bsearch(&files->items[i], current.items, current.count, sizeof *current.items, by_path))
+    for (size_t i = 0; i < files->count; i++)
+        if (found_files_find(current, files->items[i].path))
             files->items[kept_count++] = files->items[i];
     files->count = kept_count;
     return STATUS_OK;
@@ -186,7 +206,7 @@ Status find_any_source_files(FoundFileList *out, Store *store, const char *locat
         TRY(add_glob(&search, path));
     if (status == STATUS_OK && entry.is_folder && !pattern)
         TRY(keep_current_files(out, store, path, arena, error));
-    sort_files(out);
+    found_files_sort(out);
     return STATUS_OK;
 }
 
@@ -198,4 +218,19 @@ Status find_source_files(FoundFileList *out, Store *store, const char *location,
     if (!out->count)
         return FAIL_CLASS(error, STATUS_NOT_FOUND, "PATH_NOT_FOUND", "there are no files at %s; check the path", path);
     return STATUS_OK;
+}
+
+Status fail_file_changed(const FoundFile *file, Error *error)
+{
+    return FAIL(error, STATUS_IO, "%s changed while it was being read; try again", file->path);
+}
+
+Status found_file_check_unchanged(const FoundFile *file, Store *store, Error *error)
+{
+    StoreEntry now;
+    TRY(store->stat(store, file->path, &now, error));
+    /* An object store may give milliseconds in a listing, but only seconds for a single file. */
+    int64_t slack_ms = now.modified_ms % 1000 && file->modified_ms % 1000 ? 0 : 999;
+    bool is_same = now.size_bytes == file->size_bytes && llabs(now.modified_ms - file->modified_ms) <= slack_ms;
+    return is_same ? STATUS_OK : fail_file_changed(file, error);
 }

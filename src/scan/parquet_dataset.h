@@ -1,28 +1,9 @@
 /* Parquet files outside any table as a source: parquet.`file`, parquet.`folder` and parquet.`glob`. */
 #pragma once
 
-#include "base/json.h"
+#include "scan/find_files.h"
 #include "scan/scan.h"
 #include "table/context.h"
-
-typedef struct {
-    const char *path; /* whole */
-    int64_t size_bytes, modified_ms;
-    /* From the name=value folders above it, outermost first, unescaped; NULL for Hive's placeholder. */
-    StringMap partition_values;
-} FoundFile;
-
-typedef LIST_OF(FoundFile) FoundFileList;
-
-/* The files that `location` names, in order of path: a file; all under a folder, at any depth; or the same for each
- * match of a glob (*, ?, [a-z] and {a,b} within one part of the path). Names starting with "." or "_" are passed over
- * unless spelled out or a partition folder's, and so is what managed_folders.h leaves out of a folder. STATUS_NOT_FOUND
- * when that leaves none.
- */
-MUST_CHECK Status find_source_files(FoundFileList *out, Store *store, const char *location, Arena *arena, Error *error);
-/* The same, where none is no error. With a `pattern`, `location` is a folder as it is spelled, and that is the glob. */
-MUST_CHECK Status find_any_source_files(FoundFileList *out, Store *store, const char *location, const char *pattern,
-                                        Arena *arena, Error *error);
 
 typedef struct {
     Store *store;

@@ -18,19 +18,32 @@ static bool selects_all(const Query *query)
     return !query || (query->select.items.count == 1 && query->select.items.items[0].expr->kind == EXPR_STAR);
 }
 
+static bool is_column(const Expr *expr, const char *name)
+{
+    return expr->kind == EXPR_COLUMN && names_match(expr->path.items[expr->path.count - 1], name);
+}
+
 /* Whether the files' column of this name goes into the table as it is, and so should be read as the table's type. */
 static bool is_passed_on(const Query *query, const char *name)
 {
     bool has_star = !query;
     for (size_t i = 0; query && i < query->select.items.count; i++) {
         const SelectItem *item = &query->select.items.items[i];
-        const StringList *path = &item->expr->path;
-        bool is_same = item->expr->kind == EXPR_COLUMN && names_match(path->items[path->count - 1], name);
+        bool is_same = is_column(item->expr, name);
         if (item->alias ? names_match(item->alias, name) : is_same)
             return is_same;
         has_star |= item->expr->kind == EXPR_STAR;
     }
     return has_star;
+}
+
+/* The same where the SELECT's columns go to the table's by position. */
+static bool is_passed_on_at(const Query *query, size_t position, const char *name)
+{
+    for (size_t i = 0; i < query->select.items.count; i++)
+        if (query->select.items.items[i].expr->kind == EXPR_STAR)
+            return false;
+    return position < query->select.items.count && is_column(query->select.items.items[position].expr, name);
 }
 
 /* The columns that the rows are meant for, which are those listed or else all that the table doesn't compute. */
@@ -51,7 +64,9 @@ static Status find_targets(FileLoad *load, Alignment *how, const CopyInto *copy,
             PUSH(how->columns, arena, error, field->name);
         /* What a SELECT makes of columns without names is not known, so only a folder's column has a target then. */
         bool is_known = !is_unnamed || selects_all(copy->query) || folder_gives(&load->files.items[0], field->name);
-        if (is_known && is_passed_on(copy->query, field->name))
+        size_t position = copy->columns.count ? i : how->columns.count - 1;
+        if (is_known && (by_position && !selects_all(copy->query) ? is_passed_on_at(copy->query, position, field->name)
+                                                                  : is_passed_on(copy->query, field->name)))
             PUSH(targets, arena, error, *field);
     }
     return type_struct(&load->target, targets.items, targets.count, arena, error);
@@ -83,6 +98,11 @@ Status run_copy_into(Run *run, const Statement *statement, Error *error)
     const Snapshot *table = NULL;
     CopyJob *job = NULL;
     ResultBuilder *result = NULL;
+    if ((copy->by_position || copy->columns.count) && selects_all(copy->query) && !lacks_header(copy->files))
+        return FAIL(error, STATUS_INVALID,
+                    "columns that have names may come in another order in each file, so they can't be matched by "
+                    "position. List them, as in FROM (SELECT a, b FROM 'folder'), or for CSV pass over the names with "
+                    "FORMAT_OPTIONS (header = false, skipRows = 1)");
     TRY(run_find_table(&place, run, &statement->table, error));
     TRY(run_load_for_append(&table, run, &place, error));
     TRY(copy_begin(&job, table, request, run->context, run->arena, error));

@@ -120,3 +120,9 @@ def test_reject_files_are_never_read_as_input(shoal):
     shoal.fails("SELECT * FROM json.`in` WITH (badRecordsPath = 'in/bad')", "would be read as new ones")
     for _ in range(2):
         assert shoal.rows("SELECT * FROM json.`in` WITH (badRecordsPath = 'in/_bad')") == [{"a": 1}]
+
+
+def test_a_number_that_needs_an_option_is_not_a_bad_row(shoal):
+    run = load(shoal, "csv", "id;x\n1;1.5\n2;1.234\n", "id INT, x DOUBLE", code=1)
+    assert "decimalComma" in run.stderr
+    assert latest_version(shoal.path("t")) == 0

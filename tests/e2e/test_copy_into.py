@@ -167,6 +167,22 @@ def test_files_without_a_header_are_paired_by_position(shoal, land, columns, row
     assert shoal.row("SELECT * FROM t") == {"twice": 4, "a": "01", "b": 2}
 
 
+def test_a_select_by_position_reads_no_column_as_the_type_of_its_namesake(shoal, land):
+    shoal.sql("CREATE OR REPLACE TABLE t (a STRING, b INT, c STRING)")
+    land("a", "c,b,a\n1.50,x,2\n")
+    shoal.sql("COPY INTO t BY POSITION FROM (SELECT b, a, c FROM 'in') FILEFORMAT = CSV")
+    assert shoal.row("SELECT * FROM t") == {"a": "x", "b": 2, "c": "1.50"}
+
+
+@pytest.mark.parametrize("source", ["in", "in/*", "in/other/*.parquet"])
+def test_the_files_of_another_table_are_refused(shoal, land, source):
+    for mode in ("append", "overwrite"):
+        write_deltalake(shoal.folder / "in" / "other", pa.table({"id": [1]}), mode=mode)
+    shoal.fails(f"COPY INTO t FROM '{source}' FILEFORMAT = PARQUET", "in/other is a Delta table")
+    land("a.csv", 2)
+    assert (loaded(shoal, f"{COPY} PATTERN = '*.csv'"), ids(shoal)) == (1, [2])
+
+
 def test_merge_schema_adds_columns_and_fields(shoal, land):
     shoal.sql("CREATE OR REPLACE TABLE t (id INT, s ARRAY<STRUCT<a: INT>>, z STRUCT<a: INT>)")
     copy = "COPY INTO t FROM 'in' FILEFORMAT = JSON FORMAT_OPTIONS ('mergeSchema' = 'true')"
@@ -188,6 +204,8 @@ def test_merge_schema_adds_columns_and_fields(shoal, land):
         (COPY.replace("'in'", "(SELECT * FROM 'in' LIMIT 1)"), "no LIMIT"),
         (COPY.replace("'in'", "(SELECT * FROM t)"), "FROM 'folder'"),
         (COPY.replace("CSV", "AVRO"), "CSV, JSON and PARQUET"),
+        (COPY.replace("FROM", "BY POSITION FROM"), "can't be matched by position"),
+        (COPY.replace("FROM 'in'", "(id) FROM (SELECT * FROM 'in')"), "can't be matched by position"),
         (f"{COPY} FILES = ('b')", "FILES names 'b'"),
         (f"{COPY} FILES = ('a') PATTERN = '*'", "either FILES or PATTERN"),
         (f"{COPY} VALIDATE ALL", "VALIDATE is not supported"),
@@ -245,3 +263,10 @@ def test_a_file_that_grows_while_it_is_read_is_not_recorded(shoal, bucket):
     bucket.meanwhile = lambda: bucket.put("a", 100)
     shoal.fails(FROM_BUCKET, "in/a changed while it was being read")
     assert (loaded(shoal, FROM_BUCKET), ids(shoal)) == (2, [2, 100])
+
+
+def test_insert_too_fails_when_a_file_is_replaced_while_it_is_read(shoal, bucket):
+    """It would otherwise read as many bytes as were listed, and so take 100 for 10."""
+    bucket.meanwhile = lambda: bucket.put("a", 100)
+    shoal.fails("INSERT INTO t SELECT * FROM csv.`gs://bucket/in`", "in/a changed while it was being read")
+    assert latest_version(shoal.path("t")) == 0

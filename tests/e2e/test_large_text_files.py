@@ -85,3 +85,11 @@ def test_bad_rows_are_known_by_their_lines(shoal, form):
     assert "rejected 3 bad row(s)" in shoal.sql(f"{load} WITH (badRecordsPath = 'bad')").stderr
     assert [row["line"] for row in shoal.rows("SELECT line FROM json.`bad`")] == lines
     assert shoal.value("SELECT count(*) FROM t") == ROW_COUNT - 3
+
+
+def test_bytes_that_are_a_mark_only_in_utf8_do_not_move_a_cut(shoal):
+    """In Latin-1 the first line is one bad row, and in UTF-8 it would be two good ones."""
+    lines = [json.dumps({"id": number, "text": "x" * 2000}) for number in range(4000)]
+    (shoal.folder / "in").write_text('\ufeff{"id": -1}{"id": -2}\n' + "\n".join(lines))
+    found = shoal.arrow("SELECT id FROM json.`in` WITH (encoding = 'ISO-8859-1', mode = 'DROPMALFORMED')")
+    assert found["id"].to_pylist() == list(range(4000))

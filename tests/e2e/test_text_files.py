@@ -267,3 +267,44 @@ def test_the_types_of_folders_are_inferred_as_for_parquet(shoal):
     assert columns == [("n", "bigint"), ("day", "date"), ("shop", "int")]
     (shoal.folder / "in" / "loose").write_text("n\n2\n")
     shoal.fails("SELECT * FROM csv.`in`", "CONFLICTING_PARTITION_COLUMN_NAMES")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ('a,b\nNA,NA\n,\n"",""\n \n', "nullValue = 'NA'", [[None, None], ["", ""]]),
+        ('\n""\nNA\nx\n', "nullValue = 'NA', header = false", [[""], [None], ["x"]]),
+        ("a,NA\nx,y\n", "nullValue = 'NA'", [["x", "y"]]),
+    ],
+)
+def test_a_row_of_nulls_or_empty_strings_is_a_row(shoal, content, options, rows):
+    (shoal.folder / "in").write_text(content)
+    assert [list(row.values()) for row in shoal.rows(f"SELECT * FROM csv.`in` WITH ({options})")] == rows
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("windows-1258", "abc"), ("windows-1255", "שלום")])
+def test_a_last_letter_that_an_accent_could_follow_is_kept(shoal, encoding, word):
+    (shoal.folder / "in").write_bytes(f"a\n{word}".encode(encoding))
+    assert shoal.value(f"SELECT a FROM csv.`in` WITH (encoding = '{encoding}')") == word
+
+
+@pytest.mark.parametrize("beyond", [b"\xf4\x90\x80\x80", b"\xf7\xbf\xbf\xbf", b"\xf8\x88\x80\x80\x80"])
+def test_a_number_past_the_end_of_unicode_is_refused(shoal, beyond):
+    (shoal.folder / "in").write_bytes("a\n\U0010ffff\n".encode() + beyond + b"\n")
+    shoal.fails("SELECT * FROM csv.`in`", "line 3", "not UTF-8")
+
+
+def test_a_byte_order_mark_within_a_cell_is_kept(shoal):
+    (shoal.folder / "in").write_text('\ufeffa\n\ufeff"x\n\ufeffy"\n')
+    assert shoal.value("SELECT a FROM csv.`in`") == "x\n\ufeffy"
+
+
+def test_the_word_for_null_has_no_say_in_the_type_of_a_json_field(shoal):
+    (shoal.folder / "in").write_text('{"n": 1, "s": "NA"} {"n": "NA", "s": {"a": 2}}')
+    rows = shoal.rows("SELECT * FROM json.`in` WITH (nullValue = 'NA')")
+    assert rows == [{"n": 1, "s": None}, {"n": None, "s": {"a": 2}}]
+
+
+def test_a_key_is_not_cut_off_at_a_nul(shoal):
+    (shoal.folder / "in").write_text(r'{"id\u0000old": 1}')
+    shoal.fails("SELECT * FROM json.`in`", "after a NUL")

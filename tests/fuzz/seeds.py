@@ -63,6 +63,11 @@ def deletion_vectors(folder):
         yield content + ((int.from_bytes(content[at : at + 2], "little") + 1) % 65536).to_bytes(2, "little")
 
 
+def text(folder):
+    """The tests name the CSV or JSON that they read `in`."""
+    return (path.read_bytes() for pattern in ("in", "*.csv") for path in small_files(folder, pattern))
+
+
 def sql(_):
     yield from (TESTS / "spark" / "expressions.txt").read_bytes().replace(b"  ;  ", b"\n").splitlines()
     for source in TESTS.rglob("test_*.py"):
@@ -73,7 +78,7 @@ def sql(_):
 
 if __name__ == "__main__":
     targets = {"parquet": parquet, "actions": logs, "statistics": statistics, "deletion_vector": deletion_vectors}
-    for target, gather in (targets | {"sql": sql}).items():
+    for target, gather in (targets | {"sql": sql, "text": text}).items():
         (to := Path(sys.argv[2], target)).mkdir(parents=True, exist_ok=True)
         for seed in gather(Path(sys.argv[1])):
             (to / hashlib.sha1(seed).hexdigest()).write_bytes(seed)

@@ -46,7 +46,7 @@ Status shape_child(Shape **out, Shape *parent, const char *name, Arena *arena, E
 /* Only a time is looked for in a string. */
 static TypeId kind_of(Text value, const TextOptions *options)
 {
-    if (json_scan_is_null(value))
+    if (json_scan_is_null(value) || (options->null_text && json_scan_equals(value, options->null_text)))
         return TYPE_VOID;
     if (*value.data == '{' || *value.data == '[')
         return *value.data == '{' ? TYPE_STRUCT : TYPE_ARRAY;

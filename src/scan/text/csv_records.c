@@ -123,6 +123,9 @@ Status csv_record_next(TextRecords *records, TextRecord *out, Error *error)
     for (;;) {
         *out = (TextRecord){.line = lines_number(records->lines)};
         TRY(read_line(records, &out->text, out, error));
+        size_t mark = lines_measure_mark(records->lines, out->text);
+        if (mark)
+            out->text = out->text.size > mark ? (Text){out->text.data + mark, out->text.size - mark} : text_of("\n");
         if (!records->seeks_dialect || !text_starts_with(out->text, "sep=") || out->text.size > 7 || out->text.size < 6)
             break;
         records->declared_separator = out->text.data[4];

@@ -25,9 +25,6 @@ static int is_never_space(unsigned char byte)
 
 static Status keep_cell(CsvRows *rows, Text cell)
 {
-    const char *null_text = rows->options->null_text;
-    if (cell.data && null_text && text_equal(cell, text_of(null_text)))
-        cell = (Text){0};
     if (cell.data)
         NEED(cell.data = arena_copy(rows->arena, cell.data, cell.size), rows->arena, rows->error);
     PUSH(*rows->row, rows->arena, rows->error, cell);
@@ -86,6 +83,12 @@ static size_t filled_count(const CsvRow *row)
     return count;
 }
 
+/* Spreadsheets save an unused row as bare separators. Quotes are how other writers keep a row of empty strings. */
+static bool is_blank(const CsvRow *row, Text record, const TextOptions *options)
+{
+    return !filled_count(row) && !memchr(record.data, options->quote, record.size);
+}
+
 static Status add_name(StringList *names, const CsvRows *rows, Text cell, Arena *arena, Error *error)
 {
     cell = text_trim(cell);
@@ -135,7 +138,8 @@ Status csv_read_header(CsvHeader *out, TextRecord *first, CsvRows *rows, TextRec
         if (first->problem)
             return FAIL(error, STATUS_INVALID, "%s", first->problem);
         TRY(split_cells(&row, rows, records->dialect, first->text, arena, error));
-    } while (first->text.size && !filled_count(&row));
+    } while (first->text.size &&
+             (rows->options->has_header ? !filled_count(&row) : is_blank(&row, first->text, rows->options)));
     records->seeks_dialect = false;
     if (row.count > MOST_COLUMNS)
         return FAIL(error, STATUS_UNSUPPORTED, "there are over %d columns", MOST_COLUMNS);
@@ -150,10 +154,16 @@ Status csv_read_row(CsvRow *out, CsvRows *rows, const CsvHeader *header, Text re
     const StringList *names = &header->names;
     out->count = 0;
     TRY(split_cells(out, rows, header->dialect, record, arena, error));
-    size_t count = out->count, filled = filled_count(out);
-    out->count = filled ? names->count : 0;
-    if (!filled)
+    if (is_blank(out, record, rows->options)) {
+        out->count = 0;
         return STATUS_OK;
+    }
+    const char *null_text = rows->options->null_text;
+    for (size_t i = 0; null_text && i < out->count; i++)
+        if (out->items[i].data && text_equal(out->items[i], text_of(null_text)))
+            out->items[i] = (Text){0};
+    size_t count = out->count, filled = filled_count(out);
+    out->count = names->count;
     if (count < names->count || filled > names->count)
         return FAIL(error, STATUS_INVALID,
                     "the row has %zu cell(s), but the first has %zu. Check its quotes, and sep. " TITLE_REMEDY, count,

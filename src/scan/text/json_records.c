@@ -103,14 +103,20 @@ static Status measure_value(size_t *out, Framing *framing, bool spans_lines)
     }
 }
 
-/* Passes white space, and the byte order marks that files bring along when they are joined. */
+static Status measure_mark(size_t *out, Framing *framing, size_t at)
+{
+    if (framing->held.data[at] == *BYTE_ORDER_MARK)
+        TRY(hold(framing, at + strlen(BYTE_ORDER_MARK)));
+    *out = lines_measure_mark(framing->lines, (Text){framing->held.data + at, framing->held.size - at});
+    return STATUS_OK;
+}
+
+/* Passes white space and byte order marks. */
 static Status pass_space(Framing *framing)
 {
     for (size_t size = 1; size;) {
         TRY(hold(framing, 1));
-        if (*framing->held.data == *BYTE_ORDER_MARK)
-            TRY(hold(framing, strlen(BYTE_ORDER_MARK)));
-        size = text_starts_with(framing->held, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+        TRY(measure_mark(&size, framing, 0));
         while (isspace((uint8_t)framing->held.data[size]))
             size++;
         lines_skip(framing->lines, size);
@@ -178,10 +184,11 @@ static Status measure_top_record(size_t *size, const TextRecords *records, Frami
         return find_byte(size, framing, "\r\n", false);
     }
     TRY(measure_value(size, framing, records->options->spans_lines));
-    size_t next = *size;
+    size_t next = *size, mark = 0;
     if (*size) {
         TRY(find_byte(&next, framing, " \t\f\v", true));
-        if (ends_line(framing->held.data[next]) || strchr("{[" BYTE_ORDER_MARK, framing->held.data[next]))
+        TRY(measure_mark(&mark, framing, next));
+        if (mark || ends_line(framing->held.data[next]) || strchr("{[", framing->held.data[next]))
             return STATUS_OK;
         record->problem = "more text follows the JSON object. Commas between objects need [ and ] around them all";
         return find_byte(size, framing, "\r\n", false);

@@ -30,6 +30,9 @@ static Status add_fields(const Adding *adding, const Type *type, Text object)
         bool is_next = (size_t)index + 1 < type->field_count && json_scan_equals(key, type->fields[index + 1].name);
         if (!is_next)
             TRY(json_scan_text(&key, key, adding->arena, adding->error));
+        if (!is_next && strlen(key.data) < key.size)
+            return FAIL(adding->error, STATUS_INVALID, "the key %s goes on after a NUL, which no name can hold",
+                        key.data);
         index = is_next ? index + 1 : type_find_field(type, key.data);
         if (index < 0 || values[index].size)
             return FAIL(adding->error, STATUS_INVALID, "the key %.*s %s", TEXT_ARG(key),

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <zlib.h>
 
-enum { CHUNK_BYTES = 256 << 10, EXPECTED_BYTES = 8 << 20 };
+enum { CHUNK_BYTES = 256 << 10, EXPECTED_BYTES = 8 << 20, HELD_BACK_BYTES = 16 };
 
 struct Lines {
     Store *store;
@@ -97,22 +97,36 @@ static Status inflate_some(Lines *lines, Error *error)
     return FAIL(error, STATUS_CORRUPT, "its gzip data is damaged or cut short; fetch the file again");
 }
 
+/* Up to a NUL or a number past the end of Unicode, which iconv lets through. */
+static size_t measure_sound_text(const char *text)
+{
+    for (size_t size = 0;; size++) {
+        size += strcspn(text + size, "\xF4\xF5\xF6\xF7\xF8\xF9\xFA\xFB\xFC\xFD");
+        if (text[size] != '\xF4' || (uint8_t)text[size + 1] >= 0x90)
+            return size;
+    }
+}
+
+/* Some decoders hold a letter back in case an accent follows it, until they are told that the bytes have ended. */
 static Status decode_bytes(Lines *lines, Error *error)
 {
     Buffer *bytes = lines->bytes;
-    size_t room = 4 * bytes->size;
+    size_t room = 4 * bytes->size + HELD_BACK_BYTES;
     char *from = bytes->data, *first = buffer_reserve(lines->text, room + 1), *to = first;
     NEED(first && !bytes->failed, bytes, error);
-    if (lines->request.is_raw) {
+    if (lines->has_ended) {
+        (void)iconv(lines->decoder, NULL, NULL, &to, &room);
+    } else if (lines->request.is_raw) {
         copy_bytes(to, from, bytes->size);
         to += bytes->size;
         bytes->size = 0;
-    } else {
+    } else if (bytes->size) {
         lines->is_undecodable = iconv(lines->decoder, &from, &bytes->size, &to, &room) == (size_t)-1 && errno != EINVAL;
         memmove(bytes->data, from, bytes->size);
     }
     *to = '\0';
-    size_t size = strlen(first);
+    size_t size = lines->request.is_raw ? strlen(first) : measure_sound_text(first);
+    first[size] = '\0';
     lines->is_undecodable |= first + size < to;
     lines->text->size += size;
     return STATUS_OK;
@@ -132,7 +146,7 @@ static Status decode_more(Lines *lines, Error *error)
     if (!lines->gzip.avail_in && !lines->is_within_member) {
         lines->is_undecodable = bytes->size > 0;
         lines->has_ended = !bytes->size;
-        return STATUS_OK;
+        return lines->has_ended ? decode_bytes(lines, error) : STATUS_OK;
     }
     if (lines->is_gzip) {
         TRY(inflate_some(lines, error));
@@ -194,9 +208,12 @@ Status lines_next(Lines *lines, Text *out, Error *error)
     *out = (Text){held.data, MIN(size + 1, held.size)};
     lines->start += out->size;
     lines->taken_bytes += (int64_t)out->size;
-    if (lines->has_marks && text_starts_with(*out, BYTE_ORDER_MARK))
-        *out = out->size > 3 ? (Text){out->data + 3, out->size - 3} : text_of("\n");
     return STATUS_OK;
+}
+
+size_t lines_measure_mark(const Lines *lines, Text text)
+{
+    return lines->has_marks && text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 }
 
 int64_t lines_number(const Lines *lines)

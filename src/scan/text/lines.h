@@ -37,6 +37,8 @@ MUST_CHECK Status lines_next(Lines *lines, Text *out, Error *error);
 MUST_CHECK Status lines_peek(Lines *lines, size_t least_bytes, Text *out, Error *error);
 /* Takes some of what lines_peek gave. */
 void lines_skip(Lines *lines, size_t size_bytes);
+/* The size of the byte order mark that `text` begins with, or 0. Files bring such marks along when they are joined. */
+size_t lines_measure_mark(const Lines *lines, Text text);
 
 /* The line of the first byte that has not been taken, from 1. After a failure, the line of the fault. */
 int64_t lines_number(const Lines *lines);

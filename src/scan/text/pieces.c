@@ -19,11 +19,6 @@ Status piece_blame(Status status, const PieceReader *reader, Error *error)
     return status;
 }
 
-Status fail_file_changed(const FoundFile *file, Error *error)
-{
-    return FAIL(error, STATUS_IO, "%s changed while it was being read; try again", file->path);
-}
-
 static Status skip_lines(PieceReader *reader, int64_t count, Error *error)
 {
     Status status = STATUS_OK;

@@ -44,4 +44,3 @@ static inline bool is_bad_row(Status status)
 }
 /* Adds the file and the last record's line to a failure. */
 MUST_CHECK Status piece_blame(Status status, const PieceReader *reader, Error *error);
-MUST_CHECK Status fail_file_changed(const FoundFile *file, Error *error);

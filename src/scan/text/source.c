@@ -69,8 +69,8 @@ static Status add_cell(ResultBuilder *rows, const TextStream *self, const Type *
     const TextOptions *options = &self->source->scan.options;
     Value value = NULL_VALUE;
     if (cell.data && type_is_numeric(type) && !options->point && self->reader.header.dialect.separator == ';' &&
-        cell_may_group_thousands(cell))
-        return FAIL(error, STATUS_INVALID,
+        cell_may_group_thousands(cell)) /* the row is sound, so it must not be rejected */
+        return FAIL(error, options->rejects ? STATUS_UNSUPPORTED : STATUS_INVALID,
                     "the point in '%s' may group thousands. Say whether, with decimalComma = true or false", cell.data);
     if (cell.data)
         TRY(cell_parse(&value, type, cell, options, error));
@@ -208,6 +208,8 @@ static Status next_rows(Stream *stream, Vector *out, Arena *arena, Error *error)
         TRY(record_rejects(self, error));
     if (self->has_ended ? self->bad_count != progress->rejected_count : self->bad_count > progress->rejected_count)
         return fail_file_changed(self->reader.piece->file, error);
+    if (self->has_ended && !self->source->scan.caller_checks_files)
+        TRY(found_file_check_unchanged(self->reader.piece->file, self->source->context->store, error));
     if (self->has_ended)
         note_end(self);
     if (!out->count)

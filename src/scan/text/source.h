@@ -11,6 +11,7 @@ typedef struct {
     const Type *target;                   /* the columns of the table that the rows are meant for, or NULL */
     bool extends_target;                  /* the table's structs may gain fields */
     bool may_be_empty;                    /* files without columns then have the target's */
+    bool caller_checks_files;             /* for changes while they are read, which saves a request for each */
     atomic_int_least64_t *rejected_count; /* optional; counts each bad row once, however often it is read */
 } TextScan;
 
