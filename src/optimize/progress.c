@@ -105,9 +105,13 @@ size_t plan_batch_end(const OptimizePlan *plan, size_t first)
     return end;
 }
 
-static TextDigest path_digest(const AddFile *file)
+/* It takes in the keys, so that a file no longer counts as done once another writer has changed them. */
+static TextDigest path_digest(const AddFile *file, const OptimizePlan *plan)
 {
-    return digest_append((TextDigest){0}, text_of(file->path));
+    TextDigest digest = {0};
+    for (size_t i = 0; i < plan->keys.count; i++)
+        digest = digest_append(digest, text_of(plan->keys.items[i].dotted));
+    return digest_append(digest, text_of(file->path));
 }
 
 Status progress_add(OptimizeProgress *progress, const OptimizeCommit *commit, Error *error)
@@ -123,7 +127,8 @@ Status progress_add(OptimizeProgress *progress, const OptimizeCommit *commit, Er
     bool is_new;
     for (size_t task = 0; task < commit->done.tasks.count; task++)
         for (size_t i = 0; i < commit->outputs[task].count; i++)
-            TRY(digest_set_add(progress->added_paths, path_digest(&commit->outputs[task].items[i]), &is_new, error));
+            TRY(digest_set_add(progress->added_paths, path_digest(&commit->outputs[task].items[i], &commit->done),
+                               &is_new, error));
     return STATUS_OK;
 }
 
@@ -146,7 +151,7 @@ Status progress_narrow_plan(OptimizePlan *plan, const OptimizeProgress *progress
         OptimizeTask rest;
         TRY(task_without_inputs(&rest, task, arena, error));
         for (size_t i = 0; i < task->inputs.count; i++)
-            if (!digest_set_has(progress->added_paths, path_digest(&task->inputs.items[i])))
+            if (!digest_set_has(progress->added_paths, path_digest(&task->inputs.items[i], plan)))
                 task_keep_input(&rest, task, i, &task->inputs.items[i]);
         if (rest.inputs.count == task->inputs.count || is_worth_running(plan, &rest))
             plan->tasks.items[kept_count++] = rest;

@@ -247,3 +247,14 @@ def test_a_later_batch_reads_its_inputs_as_they_are_by_then(shoal, vectors):
     assert (latest_version(table), len(live_files(table))) == (6, 3 if vectors else 4)
     assert not any("deletionVector" in add for add in live_files(table))
     assert_same_rows(read_deltalake(table), read_deltalake(table, 3))
+
+
+def test_a_full_run_does_its_first_batches_again_when_the_keys_change(shoal):
+    table = create(shoal, "CLUSTER BY (a)", files=4)
+    cubes = f"SET {CUBE}threshold = {10 * KIB}; SET {CUBE}targetCubeSize = {10 * KIB}"
+    run = Paused(shoal.folder, f"{cubes}; SET {BATCH} = 1; OPTIMIZE t FULL")
+    run.step()
+    shoal.sql("ALTER TABLE t CLUSTER BY (b)")
+    assert (run.finish().error, run.was_rerun) == ("", True)
+    assert tag_values(table, "ZCUBE_ZORDER_BY") == {'["b"]'}
+    assert_same_rows(read_deltalake(table), read_deltalake(table, 3))
