@@ -8,7 +8,7 @@
 
 #include "column/order.h"
 #include "exec/aggregate_state.h"
-#include "exec/pack.h"
+#include "exec/row_pack.h"
 
 enum { SUM_EXTRA_DIGITS = 10, AVG_EXTRA_DIGITS = 4 };
 
@@ -118,23 +118,11 @@ static bool replaces(AggregateKind kind, const Vector *next, size_t next_row, co
     return kind == AGGREGATE_MIN ? order < 0 : order > 0;
 }
 
-static Status unpack_row(Vector *out, const Accumulator *self, const State *state, Arena *arena, Error *error)
+static Status keep_row(Accumulator *self, State *state, const Vector *values, size_t row, Error *error)
 {
-    const char *bytes = state->packed;
-    return vector_unpack(out, self->aggregate.input, 1, (PackedCodes){0}, &bytes, arena, error);
-}
-
-static Status offer_row(Accumulator *self, State *state, const Vector *values, size_t row, Arena *scratch, Error *error)
-{
-    if (state->packed) {
-        Vector held;
-        TRY(unpack_row(&held, self, state, scratch, error));
-        if (!replaces(self->aggregate.kind, values, row, &held, 0))
-            return STATUS_OK;
-    }
     Buffer *packing = self->packing;
     packing->size = 0;
-    vector_pack(values, row, 1, packing);
+    row_pack(values, row, packing);
     TRY(buffer_check(packing, error));
     if (!state->packed || packing->size > state->capacity) {
         size_t capacity = state->packed ? 2 * packing->size : packing->size;
@@ -142,6 +130,36 @@ static Status offer_row(Accumulator *self, State *state, const Vector *values, s
         state->capacity = (uint32_t)MIN(capacity, UINT32_MAX);
     }
     copy_bytes(state->packed, packing->data, packing->size);
+    return STATUS_OK;
+}
+
+/* Offers each group its candidate among `values`. The rows that the groups hold are unpacked together, to compare. */
+static Status offer_candidates(Accumulator *self, const Vector *values, const uint32_t *groups, Arena *scratch,
+                               Error *error)
+{
+    AggregateKind kind = self->aggregate.kind;
+    const char **places;
+    uint32_t *rivals;
+    size_t count = 0;
+    Vector held;
+    ALLOC_RAW(places, values->count, scratch, error);
+    ALLOC_RAW(rivals, values->count, scratch, error);
+    for (uint32_t row = 0; row < values->count; row++) {
+        if (groups[row] == NO_ROW || self->states[groups[row]].candidate != row + 1)
+            continue;
+        State *state = &self->states[groups[row]];
+        state->candidate = 0;
+        if (!state->packed || kind == AGGREGATE_LAST) {
+            TRY(keep_row(self, state, values, row, error));
+        } else if (kind != AGGREGATE_FIRST) {
+            places[count] = state->packed;
+            rivals[count++] = row;
+        }
+    }
+    TRY(rows_unpack(&held, self->aggregate.input, places, count, scratch, error));
+    for (size_t i = 0; i < count; i++)
+        if (replaces(kind, values, rivals[i], &held, i))
+            TRY(keep_row(self, &self->states[groups[rivals[i]]], values, rivals[i], error));
     return STATUS_OK;
 }
 
@@ -155,13 +173,26 @@ static Status add_chosen_rows(Accumulator *self, const Vector *values, const uin
         if (!state->candidate || replaces(self->aggregate.kind, values, row, values, state->candidate - 1))
             state->candidate = (uint32_t)row + 1;
     })
-    for (size_t row = 0; row < values->count; row++) {
-        if (groups[row] != NO_ROW && self->states[groups[row]].candidate == row + 1) {
-            self->states[groups[row]].candidate = 0;
-            TRY(offer_row(self, &self->states[groups[row]], values, row, scratch, error));
-        }
+    return offer_candidates(self, values, groups, scratch, error);
+}
+
+/* The rows that some groups hold, with NULL for one that has none. `groups` may be NULL, for the first `count`. */
+static Status unpack_chosen_rows(Vector *out, const Accumulator *self, const uint32_t *groups, size_t count,
+                                 Arena *arena, Error *error)
+{
+    Vector null;
+    Buffer *none;
+    const char **places;
+    TRY(vector_repeat(&null, self->aggregate.input, NULL_VALUE, 1, arena, error));
+    TRY(buffer_in(&none, arena, error));
+    row_pack(&null, 0, none);
+    TRY(buffer_check(none, error));
+    ALLOC_RAW(places, count, arena, error);
+    for (size_t i = 0; i < count; i++) {
+        const char *packed = self->states[groups ? groups[i] : i].packed;
+        places[i] = packed ? packed : none->data;
     }
-    return STATUS_OK;
+    return rows_unpack(out, self->aggregate.input, places, count, arena, error);
 }
 
 static Status add_to_lists(Accumulator *self, const Vector *values, const uint32_t *groups, Arena *scratch,
@@ -263,18 +294,6 @@ static Status merge_lists(Accumulator *self, Vector lists, const uint32_t *to, A
     return add_to_lists(self, lists.children, groups, scratch, error);
 }
 
-static Status merge_state(Accumulator *self, State *state, const State *other, Arena *scratch, Error *error)
-{
-    Vector row;
-    if (self->fold == FOLD_ROW) {
-        TRY(unpack_row(&row, self, other, scratch, error));
-        TRY(offer_row(self, state, &row, 0, scratch, error));
-    }
-    return fold_state(state, other, self->fold, self->aggregate.kind)
-               ? STATUS_OK
-               : aggregate_fail_overflow(&self->aggregate, error);
-}
-
 Status accumulator_merge(Accumulator *accumulator, const Accumulator *other, const uint32_t *from, const uint32_t *to,
                          size_t count, Arena *scratch, Error *error)
 {
@@ -283,9 +302,17 @@ Status accumulator_merge(Accumulator *accumulator, const Accumulator *other, con
         TRY(vector_take(&lists, &other->lists, from, count, scratch, error));
         return merge_lists(accumulator, lists, to, scratch, error);
     }
-    for (size_t i = 0; i < count; i++)
-        if (other->states[from[i]].count)
-            TRY(merge_state(accumulator, &accumulator->states[to[i]], &other->states[from[i]], scratch, error));
+    if (accumulator->fold == FOLD_ROW) {
+        Vector rows;
+        TRY(unpack_chosen_rows(&rows, other, from, count, scratch, error));
+        return add_chosen_rows(accumulator, &rows, to, scratch, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const State *state = &other->states[from[i]];
+        if (state->count &&
+            !fold_state(&accumulator->states[to[i]], state, accumulator->fold, accumulator->aggregate.kind))
+            return aggregate_fail_overflow(&accumulator->aggregate, error);
+    }
     return STATUS_OK;
 }
 
@@ -337,15 +364,7 @@ static bool finish_value(Value *out, const Aggregate *aggregate, Fold fold, cons
 static Status finish_chosen_rows(Vector *out, const Accumulator *self, Arena *arena, Error *error)
 {
     const Type *type = self->aggregate.input;
-    Vector null, *rows;
-    TRY(vector_repeat(&null, type, NULL_VALUE, 1, arena, error));
-    ALLOC_RAW(rows, self->count, arena, error);
-    for (size_t i = 0; i < self->count; i++) {
-        rows[i] = null;
-        if (self->states[i].packed)
-            TRY(unpack_row(&rows[i], self, &self->states[i], arena, error));
-    }
-    TRY(vector_concat(out, type, rows, self->count, arena, error));
+    TRY(unpack_chosen_rows(out, self, NULL, self->count, arena, error));
     if (self->aggregate.unwraps)
         *out = out->children[type->field_count - 1];
     return STATUS_OK;
@@ -369,8 +388,8 @@ static Status finish_lists(Vector *out, const Accumulator *self, const Type *typ
     return vector_take(&out->children[0], &all, order, all.count, arena, error);
 }
 
-Status states_finish(Vector *out, const Type *type, const Aggregate *aggregate, const State *states, size_t count, Arena *arena,
-                     Error *error)
+Status states_finish(Vector *out, const Type *type, const Aggregate *aggregate, const State *states, size_t count,
+                     Arena *arena, Error *error)
 {
     Fold fold = fold_of(aggregate);
     TRY(vector_init_nullable(out, type, count, arena, error));

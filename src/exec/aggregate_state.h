@@ -37,8 +37,8 @@ _Static_assert(sizeof(State) == ACCUMULATOR_GROUP_BYTES, "groupings size themsel
 Fold fold_of(const Aggregate *aggregate);
 MUST_CHECK Status aggregate_fail_overflow(const Aggregate *aggregate, Error *error);
 /* One row of the result's `type` for each state, of any fold but FOLD_ROW and FOLD_LIST. */
-MUST_CHECK Status states_finish(Vector *out, const Type *type, const Aggregate *aggregate, const State *states, size_t count,
-                                Arena *arena, Error *error);
+MUST_CHECK Status states_finish(Vector *out, const Type *type, const Aggregate *aggregate, const State *states,
+                                size_t count, Arena *arena, Error *error);
 
 ALWAYS_INLINE int64_t integer_at(const Vector *values, bool is_wide, size_t row)
 {
