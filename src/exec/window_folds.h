@@ -23,5 +23,5 @@ MUST_CHECK Status collector_new(Collector **out, const Aggregate *aggregate, Win
 /* No frame that is yet to come has more values than this gives. */
 uint64_t collector_most_values(const Collector *collector, RowSpan frame);
 /* A list or a count for each frame, whichever `type` is. */
-MUST_CHECK Status collector_fold(Vector *out, const Type *type, Collector *collector, const RowSpan *frames, size_t count, Arena *arena,
-                                 Error *error);
+MUST_CHECK Status collector_fold(Vector *out, const Type *type, Collector *collector, const RowSpan *frames,
+                                 size_t count, Arena *arena, Error *error);

@@ -185,7 +185,8 @@ static Status expand_star(ExprList *out, const Expr *star, Binder *binder)
     size_t before = out->count;
     for (size_t t = 0; t < binder->scope->table_count; t++) {
         const ScopeTable *table = &binder->scope->tables[t];
-        for (size_t i = 0; qualifies(table, &star->path, star->path.count) && i < table->schema->field_count; i++) {
+        bool is_spread = !table->is_hidden && qualifies(table, &star->path, star->path.count);
+        for (size_t i = 0; is_spread && i < table->schema->field_count; i++) {
             const Expr *column;
             TRY(expr_column(&column, table->qualifier, table->schema->fields[i].name, binder->arena, binder->error));
             PUSH(*out, binder->arena, binder->error, column);

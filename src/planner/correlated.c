@@ -286,7 +286,7 @@ static Status plan_rewritten(Decorrelation *self, Error *error)
         TRY(lookup_column(&value, lookup, i, planner->arena, error));
         PUSH(lookup->values, planner->arena, error, value);
     }
-    return lookup_name_columns(lookup, planner, error);
+    return lookup_name_columns(lookup, exported_count, planner, error);
 }
 
 Status plan_correlated(Lookup *out, const Scope *outer, Planner *planner, Error *error)

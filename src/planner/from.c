@@ -1,6 +1,6 @@
 /* What follows FROM: tables, files, views and table functions. */
 #include "dml/table_changes.h"
-#include "planner/plan.h"
+#include "planner/generators.h"
 #include "sql/statement.h"
 
 enum { MAX_RANGE_SPLITS = 100000 };
@@ -125,14 +125,16 @@ static Status plan_changes(const Plan **out, const ExprList *arguments, bool by_
 
 static Status plan_function(const Plan **out, const Relation *relation, Planner *planner, Error *error)
 {
+    if (names_generator(relation->name))
+        return plan_from(out, &(Scope){0}, relation, planner, error);
     bool is_range = strcmp(relation->name, "range") == 0,
          by_path = strcmp(relation->name, "table_changes_by_path") == 0;
     if (!is_range && !by_path && strcmp(relation->name, "table_changes") != 0)
-        return FAIL_CLASS(
-            error, STATUS_UNSUPPORTED, "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
-            "the table function %s is not supported; there are range and table_changes. Parquet files are read as "
-            "parquet.`path`, and a table as delta.`path`",
-            relation->name);
+        return FAIL_CLASS(error, STATUS_UNSUPPORTED, "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
+                          "the table function %s is not supported; there are range, table_changes and explode with its "
+                          "kin. Parquet files are read as "
+                          "parquet.`path`, and a table as delta.`path`",
+                          relation->name);
     if (relation->options.count)
         return FAIL(error, STATUS_INVALID, "%s takes no options; leave them out", relation->name);
     return is_range ? plan_range(out, &relation->arguments, planner, error)

@@ -130,6 +130,7 @@ static Status plan_generator(const Type **added, const Plan **plan, const Scope 
     Explosion explosion = {.has_position = generator->has_position, .is_outer = is_outer || generator->is_outer};
     const BoundExpr *lists;
     Field *fields;
+    TRY(planner_count_stacked(planner, error));
     TRY(bind_lists(&lists, generator, call, scope, planner->arena, error));
     TRY(plan_explode(plan, lists, explosion, planner, error));
     if (generator->is_inline)

@@ -14,7 +14,6 @@
 #include "planner/plan.h"
 
 enum {
-    MAX_JOINS = 500,          /* in a statement. It bounds the depth of a plan */
     MOST_KEY_BYTES = 8 << 20, /* a longer list of keys would cost more to make than it is likely to skip */
     MOST_INFLATION = 8,       /* of loaded rows over the guess at their size, which goes by compressed files */
 };
@@ -25,6 +24,7 @@ typedef struct {
     const Plan *sides[2];
     const Type *layout; /* their columns, end to end */
     JoinCondition on;
+    JoinConditions alternatives; /* `on` divided at an OR, if that can be hashed; otherwise empty */
 } JoinPlan;
 
 /* One build of a join. Columns are numbered as in the layout. */
@@ -84,7 +84,9 @@ static Status use_filter(JoinBuilder *self, const BoundExpr *filter, Error *erro
     TRY(join_sides_read(&sides, &self->counts, filter, error));
     if (sides == READS_BOTH && kind == JOIN_INNER) {
         TRY(join_condition_try_key(&is_key, &self->join->on, &self->counts, filter, error));
-        if (!is_key && !bound_can_fail(filter))
+        if (is_key) /* it may be far better than theirs */
+            self->join->alternatives.count = 0;
+        else if (!bound_can_fail(filter))
             PUSH(self->join->on.of_both, arena, error, filter);
     }
     size_t side = sides == READS_RIGHT;
@@ -150,6 +152,8 @@ static Status choose_columns(JoinBuilder *self, const bool *wanted, Error *error
     ALLOC(self->rows, 1, arena, error);
     copy_bytes(used, wanted, given_count);
     join_condition_mark_columns(&join->on, used);
+    for (size_t i = 0; i < join->alternatives.count; i++)
+        join_condition_mark_columns(&join->alternatives.items[i], used);
     for (size_t side = 0; side < 2; side++) {
         bool *is_given;
         ALLOC(self->has[side], count, arena, error);
@@ -163,9 +167,23 @@ static Status choose_columns(JoinBuilder *self, const bool *wanted, Error *error
         if (wanted[i])
             PUSH(fields, arena, error, join->plan.schema->fields[i]);
     self->rows->kind = join->kind;
-    TRY(type_struct(&self->rows->schema, fields.items, fields.count, arena, error));
-    return hash_join_init(&self->rows->hash, &join->on, join->layout, (const bool *[]){self->has[0], self->has[1]},
-                          self->planner->context->runtime, arena, error);
+    return type_struct(&self->rows->schema, fields.items, fields.count, arena, error);
+}
+
+static Status prepare_hashing(JoinBuilder *self, Error *error)
+{
+    Arena *arena = self->planner->arena;
+    Runtime *runtime = self->planner->context->runtime;
+    const JoinPlan *join = self->join;
+    const bool *has[] = {self->has[LEFT_SIDE], self->has[RIGHT_SIDE]};
+    HashJoin *hash = &self->rows->hash, *alternatives;
+    TRY(hash_join_init(hash, &join->on, join->layout, has, runtime, arena, error));
+    ALLOC(alternatives, join->alternatives.count, arena, error);
+    for (size_t i = 0; i < join->alternatives.count; i++)
+        TRY(hash_join_init(&alternatives[i], &join->alternatives.items[i], join->layout, has, runtime, arena, error));
+    hash->alternatives = alternatives;
+    hash->alternative_count = join->alternatives.count;
+    return STATUS_OK;
 }
 
 /* ---- The sides ---- */
@@ -279,6 +297,7 @@ static Status build_join(Source **out, const Plan *plan, Demand demand, Planner 
         !memchr(demand.columns + left_count, true, plan->schema->field_count - left_count))
         return build_left_alone(out, &self, demand.columns, error);
     TRY(choose_columns(&self, demand.columns, error));
+    TRY(prepare_hashing(&self, error));
 
     JoinSources inputs = {.side = join->sides[RIGHT_SIDE]->size_bytes <= join->sides[LEFT_SIDE]->size_bytes};
     TRY(arena_child(&inputs.arena, planner->arena, error));
@@ -354,5 +373,9 @@ Status plan_join(const Plan **plan, const Plan *right, JoinKind kind, const Expr
                          .arena = planner->arena};
     TRY(join_on_bind(&conditions, &binder, on, error));
     join->on = conditions.items[0];
+    binder.alternatives = ALTERNATIVES_DISJOINT;
+    TRY(join_on_bind(&conditions, &binder, on, error));
+    if (conditions.count > 1 && !conditions.undivided)
+        join->alternatives = conditions;
     return STATUS_OK;
 }

@@ -12,8 +12,9 @@ typedef struct {
     Error *error;
 } ExprWriter;
 
-#define OPERATOR(out, name, writer, ...) \
-    expr_operator(out, name, (const Expr *const[]){__VA_ARGS__}, sizeof((const Expr *const[]){__VA_ARGS__}) / sizeof(const Expr *), (writer).arena, (writer).error)
+#define OPERATOR(out, name, writer, ...)                         \
+    expr_operator(out, name, (const Expr *const[]){__VA_ARGS__}, \
+                  sizeof((const Expr *const[]){__VA_ARGS__}) / sizeof(const Expr *), (writer).arena, (writer).error)
 
 static Status write_truth(const Expr **out, Value value, ExprWriter writer)
 {
@@ -54,7 +55,8 @@ static Status list_tested(ExprList *out, const Expr *tested, size_t width, ExprW
 {
     *out = (ExprList){0};
     if (!has_width(tested, width))
-        return FAIL_CLASS(writer.error, STATUS_INVALID, "DATATYPE_MISMATCH", "the subquery has %zu columns, so as many values must stand before IN, as in (a, b)", width);
+        return FAIL_CLASS(writer.error, STATUS_INVALID, "DATATYPE_MISMATCH",
+                          "the subquery has %zu columns, so as many values must stand before IN, as in (a, b)", width);
     for (size_t i = 0; i < width; i++)
         PUSH(*out, writer.arena, writer.error, width > 1 ? tested->args[i] : tested);
     return STATUS_OK;
@@ -74,13 +76,15 @@ Status lookup_column(const Expr **out, const Lookup *lookup, size_t column, Aren
     return expr_column(out, lookup->table.qualifier, name, arena, error);
 }
 
-Status lookup_name_columns(Lookup *out, Planner *planner, Error *error)
+Status lookup_name_columns(Lookup *out, size_t first_value, Planner *planner, Error *error)
 {
     const Type *schema = out->rows->schema;
     Field *fields;
     ALLOC(fields, schema->field_count, planner->arena, error);
     for (size_t i = 0; i < schema->field_count; i++) {
         fields[i] = (Field){.type = schema->fields[i].type, .nullable = true};
+        if (i >= first_value) /* as in Spark, a subquery's CHAR is not padded to be compared */
+            TRY(type_without_limits(&fields[i].type, fields[i].type, planner->arena, error));
         NEED(fields[i].name = arena_printf(planner->arena, "%zu", i + 1), planner->arena, error);
     }
     return type_struct(&out->table.schema, fields, schema->field_count, planner->arena, error);
@@ -124,7 +128,8 @@ static Status plan_spilled_in(Lookup *out, Lookups *self, bool is_term, Error *e
     const BoundExpr *value;
     SubqueryResult result;
     Source *rows;
-    if (planner->mode != PLANNER_RUNS || !has_width(tested, width) || lookups_occur_in(self, tested) || expr_bind(&value, tested, self->scope, planner->arena, error))
+    if (planner->mode != PLANNER_RUNS || !has_width(tested, width) || lookups_occur_in(self, tested) ||
+        expr_bind(&value, tested, self->scope, planner->arena, error))
         return STATUS_OK; /* any error comes again when the whole is bound */
     TRY(subquery_run_for_in(&result, subquery, bound_type(value), planner->arena, error));
     if (result.has_rows || !bound_is_deterministic(value) || (bound_can_fail(value) && !is_term))
@@ -132,8 +137,7 @@ static Status plan_spilled_in(Lookup *out, Lookups *self, bool is_term, Error *e
     out->set = result.set;
     TRY(stored_set_source(&rows, result.set, planner->arena, error));
     TRY(plan_of_sized_source(&out->rows, rows, planner_subquery_bytes(subquery), planner, error));
-    TRY(lookup_name_columns(out, planner, error));
-    TRY(type_without_limits(&out->table.schema, out->table.schema, planner->arena, error));
+    TRY(lookup_name_columns(out, 0, planner, error));
     for (size_t i = 0; i < width; i++) {
         const Expr *column;
         TRY(lookup_column(&column, out, i, planner->arena, error));
@@ -155,7 +159,8 @@ static Status find_in(Lookups *self, const Expr *expr, bool is_term, Error *erro
 {
     if (!holds_subquery(expr) || is_grouped_part(self->scope, expr) || lookup_of(self, expr))
         return STATUS_OK;
-    bool has_terms = is_term && (expr_is_operator(expr, "and") || (expr_is_operator(expr, "not") && expr->args[0]->kind == EXPR_SUBQUERY));
+    bool has_terms = is_term && (expr_is_operator(expr, "and") ||
+                                 (expr_is_operator(expr, "not") && expr->args[0]->kind == EXPR_SUBQUERY));
     for (size_t i = 0; i < expr->arg_count; i++)
         TRY(find_in(self, expr->args[i], has_terms, error));
     if (expr->filter)
@@ -164,7 +169,9 @@ static Status find_in(Lookups *self, const Expr *expr, bool is_term, Error *erro
         return STATUS_OK;
     Lookup lookup = {.subquery = expr};
     TRY(new_qualifier(&lookup.table, self->planner, error));
+    size_t earlier_joins = self->planner->join_count;
     Status status = plan_correlated(&lookup, self->scope, self->planner, error);
+    lookup.join_count = self->planner->join_count - earlier_joins;
     if (!status && !lookup.rows && expr->arg_count)
         status = plan_spilled_in(&lookup, self, is_term, error);
     if (status)
@@ -213,7 +220,8 @@ static Status join_mark(const Expr **out, Lookups *self, const Lookup *lookup, c
 }
 
 /* *out is whether an IN without an equal row is NULL rather than false. */
-static Status join_unknown(const Expr **out, Lookups *self, const Lookup *lookup, ExprList tested, const Expr *equal, Error *error)
+static Status join_unknown(const Expr **out, Lookups *self, const Lookup *lookup, ExprList tested, const Expr *equal,
+                           Error *error)
 {
     ExprWriter writer = {self->planner->arena, error};
     const Expr *marks[2], *undecided;
@@ -223,6 +231,7 @@ static Status join_unknown(const Expr **out, Lookups *self, const Lookup *lookup
         TRY(write_any_null(&term, i ? tested : lookup->values, writer));
         if (tested.count > 1)
             TRY(OPERATOR(&term, "and", writer, term, undecided));
+        self->planner->join_count += lookup->join_count; /* the rows are computed again */
         TRY(join_mark(&marks[i], self, lookup, term, error));
     }
     return OPERATOR(out, "or", writer, marks[0], marks[1]);
@@ -251,7 +260,8 @@ static Status join_in(const Expr **out, Lookups *self, const Lookup *lookup, con
     else
         TRY(write_any_null(&is_open, tested, writer));
     /* The set itself knows whether a NULL in one of several columns leaves the answer open. */
-    return write_case(out, (const Expr *[]){found, yes, is_open, lookup->set && tested.count > 1 ? in : unknown, no}, 5, writer);
+    return write_case(out, (const Expr *[]){found, yes, is_open, lookup->set && tested.count > 1 ? in : unknown, no}, 5,
+                      writer);
 }
 
 static Status join_exists(const Expr **out, Lookups *self, const Lookup *lookup, Error *error)
@@ -269,10 +279,13 @@ static Status join_exists(const Expr **out, Lookups *self, const Lookup *lookup,
 static Status join_value(const Expr **out, Lookups *self, const Lookup *lookup, Error *error)
 {
     if (lookup->values.count != 1)
-        return FAIL_CLASS(error, STATUS_INVALID, "INVALID_SUBQUERY_EXPRESSION", "a subquery used as a value needs one column, not %zu", lookup->values.count);
+        return FAIL_CLASS(error, STATUS_INVALID, "INVALID_SUBQUERY_EXPRESSION",
+                          "a subquery used as a value needs one column, not %zu", lookup->values.count);
     TRY(join_rows(self, lookup, lookup->has_one_row ? JOIN_LEFT : JOIN_SINGLE, NULL, error));
     *out = lookup->values.items[0];
-    return lookup->having ? write_case(out, (const Expr *[]){lookup->having, *out}, 2, (ExprWriter){self->planner->arena, error}) : STATUS_OK;
+    return lookup->having
+               ? write_case(out, (const Expr *[]){lookup->having, *out}, 2, (ExprWriter){self->planner->arena, error})
+               : STATUS_OK;
 }
 
 Status lookups_join(Lookups *self, const Expr **expr, Error *error)
@@ -297,7 +310,9 @@ Status lookups_join(Lookups *self, const Expr **expr, Error *error)
     TRY(expr_new(expr, shape, self->planner->arena, error));
     if (!lookup)
         return STATUS_OK;
-    TRY(shape.arg_count ? join_in(expr, self, lookup, *expr, error) : shape.name ? join_exists(expr, self, lookup, error) : join_value(expr, self, lookup, error));
+    TRY(shape.arg_count ? join_in(expr, self, lookup, *expr, error)
+        : shape.name    ? join_exists(expr, self, lookup, error)
+                        : join_value(expr, self, lookup, error));
     lookup->replacement = *expr;
     return STATUS_OK;
 }
@@ -324,7 +339,8 @@ static Status skip_by(Lookups *self, const Expr *term, Error *error)
     const Plan *input = *self->plan;
     SkipStep *step;
     ALLOC(step, 1, self->planner->arena, error);
-    *step = (SkipStep){.plan = {.schema = input->schema, .build = build_skip, .size_bytes = input->size_bytes}, .input = input};
+    *step = (SkipStep){.plan = {.schema = input->schema, .build = build_skip, .size_bytes = input->size_bytes},
+                       .input = input};
     *self->plan = &step->plan;
     return expr_bind_predicate(&step->term, term, self->scope, self->planner->arena, error);
 }

@@ -11,7 +11,8 @@
 typedef struct {
     const Expr *subquery;
     const Plan *rows;
-    ScopeTable table; /* names the columns of `rows`, under a qualifier of its own */
+    size_t join_count; /* within `rows` */
+    ScopeTable table;  /* names the columns of `rows`, under a qualifier of its own */
     /* These three are on the outer scope and `table`. */
     ExprList on;
     ExprList values;    /* that the subquery selects */
@@ -22,7 +23,8 @@ typedef struct {
     const Expr *replacement; /* once it has been joined */
 } Lookup;
 
-/* The lookups of some expressions on one input. The caller sets the first three, and joining changes what they point to. */
+/* The lookups of some expressions on one input. The caller sets the first three, and joining changes what they point
+ * to. */
 typedef struct {
     Planner *planner;
     const Plan **plan;
@@ -32,7 +34,8 @@ typedef struct {
 
 /* lookups.c */
 
-/* Adds the lookups in `expr`, which is for lookups_filter if `is_condition`. In a grouped scope, those within a key or an aggregate are passed over. */
+/* Adds the lookups in `expr`, which is for lookups_filter if `is_condition`. In a grouped scope, those within a key or
+ * an aggregate are passed over. */
 MUST_CHECK Status lookups_find(Lookups *lookups, const Expr *expr, bool is_condition, Error *error);
 bool lookups_occur_in(const Lookups *lookups, const Expr *expr);
 /* These two take an expression that has been given to lookups_find. */
@@ -43,8 +46,9 @@ MUST_CHECK Status lookups_filter(Lookups *lookups, const Expr *condition, Error 
 MUST_CHECK Status plan_lookups(const Plan **plan, Scope *scope, const Expr **expr, Planner *planner, Error *error);
 MUST_CHECK Status plan_where(const Plan **plan, Scope *scope, const Expr *condition, Planner *planner, Error *error);
 
-/* Sets out->table for out->rows, whose columns become `1`, `2` and so on. */
-MUST_CHECK Status lookup_name_columns(Lookup *out, Planner *planner, Error *error);
+/* Sets out->table for out->rows, whose columns become `1`, `2` and so on. Those from `first_value` on are what the
+ * subquery selects. */
+MUST_CHECK Status lookup_name_columns(Lookup *out, size_t first_value, Planner *planner, Error *error);
 /* The expression for one of them, counting from 0. `lookup->table` need only have its qualifier. */
 MUST_CHECK Status lookup_column(const Expr **out, const Lookup *lookup, size_t column, Arena *arena, Error *error);
 

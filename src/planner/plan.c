@@ -5,6 +5,8 @@
 
 /* A view or a WITH query counts each time that it is used. */
 enum { MAX_QUERY_DEPTH = 200, MAX_QUERY_COUNT = 20000 };
+/* One SELECT may put many windows and generators on top of each other, and running each takes room on the stack. */
+enum { MAX_STACKED_STEPS = 500 };
 
 /* Values are cast one by one, since a column's rows may all differ in type. */
 static Status evaluate_column(Vector *out, const Query *query, size_t column, Planner *planner, Arena *scratch,
@@ -117,6 +119,16 @@ Status plan_rename(const Plan **plan, const StringList *names, Planner *planner,
     for (size_t i = 0; i < names->count; i++)
         fields[i].name = names->items[i];
     return plan_conform(plan, fields, planner, error);
+}
+
+Status planner_count_stacked(Planner *planner, Error *error)
+{
+    if (++planner->stacked_count <= MAX_STACKED_STEPS)
+        return STATUS_OK;
+    return FAIL(error, STATUS_UNSUPPORTED,
+                "with its views and WITH queries written out, the statement has over %d windows and generators; store "
+                "a part as a table",
+                MAX_STACKED_STEPS);
 }
 
 Status plan_query(const Plan **out, const Query *query, Planner *planner, Error *error)

@@ -60,6 +60,8 @@ MUST_CHECK Status plan_repeat(const Plan **plan, Planner *planner, Error *error)
 
 /* join.c */
 
+enum { MAX_JOINS = 500 }; /* in a statement. It bounds the depth of a plan */
+
 /* Joins *plan with `right`. `scope` names the columns of both, end to end. `on` may be NULL. */
 MUST_CHECK Status plan_join(const Plan **plan, const Plan *right, JoinKind kind, const Expr *on, const Scope *scope,
                             Planner *planner, Error *error);
@@ -74,6 +76,8 @@ struct WithScope {
 };
 
 MUST_CHECK Status plan_query(const Plan **out, const Query *query, Planner *planner, Error *error);
+/* Counts a window or a generator against the statement's limit. */
+MUST_CHECK Status planner_count_stacked(Planner *planner, Error *error);
 /* Gives the columns other names, unless `names` is empty. */
 MUST_CHECK Status plan_rename(const Plan **plan, const StringList *names, Planner *planner, Error *error);
 

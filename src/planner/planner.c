@@ -59,6 +59,7 @@ static Status plan_unread(const Plan **out, Planner *planner, const Relation *re
     if (!may_lack_a_value(planner, status, error))
         return status;
     planner->subqueries.count = planner->scans.count = planner->query_count = planner->join_count = 0;
+    planner->stacked_count = 0;
     planner->has_unknown_values = false;
     return plan_relation(out, relation, planner, error);
 }

@@ -81,7 +81,7 @@ typedef struct {
     bool names_files; /* the SELECT whose FROM is being planned may use _metadata or input_file_name() */
     const OuterScope *outer_scope;
     const PlannedFrom *planned_from;
-    size_t query_depth, query_count, join_count, lookup_count, subquery_depth;
+    size_t query_depth, join_depth, query_count, join_count, stacked_count, lookup_count, subquery_depth;
 } Planner;
 
 /* Lets the statement's queries and subqueries use the names of the WITH before it. */

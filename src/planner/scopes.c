@@ -223,7 +223,7 @@ static Status list_common_names(StringList *out, const JoinedSide sides[2], Plan
 
 /* Joins and tables */
 
-static Status plan_join_clause(const Plan **out, Scope *scope, const JoinClause *join, Planner *planner, Error *error)
+static Status plan_both_sides(const Plan **out, Scope *scope, const JoinClause *join, Planner *planner, Error *error)
 {
     JoinedSide sides[2] = {0};
     StringList names = join->using;
@@ -245,6 +245,20 @@ static Status plan_join_clause(const Plan **out, Scope *scope, const JoinClause 
     *scope = join->kind == JOIN_SEMI || join->kind == JOIN_ANTI ? sides[0].scope : both;
     *out = sides[0].plan;
     return plan_join(out, sides[1].plan, join->kind, join->on, &both, planner, error);
+}
+
+/* Joins are counted once their sides have been planned, which is too late to save the stack. */
+static Status plan_join_clause(const Plan **out, Scope *scope, const JoinClause *join, Planner *planner, Error *error)
+{
+    if (planner->join_depth >= MAX_JOINS)
+        return FAIL(error, STATUS_UNSUPPORTED,
+                    "with its views and WITH queries written out, the statement has over %d joins or LATERAL VIEWs; "
+                    "store a part as a table",
+                    MAX_JOINS);
+    planner->join_depth++;
+    Status status = plan_both_sides(out, scope, join, planner, error);
+    planner->join_depth--;
+    return status;
 }
 
 static Status plan_one_row(const Plan **out, Scope *scope, Planner *planner, Error *error)

@@ -138,6 +138,7 @@ static Status plan_window(WindowPlanner *self, const Expr *window, Error *error)
     Windowing windowing = {0};
     LIST_OF(WindowFunction) functions = {0};
     FieldList fields = {0};
+    TRY(planner_count_stacked(planner, error));
     TRY(projection_pass(&input.columns, below, below->field_count, planner, error));
     TRY(bind_keys(&windowing, &input, window, error));
     for (size_t i = 0; i < below->field_count; i++)

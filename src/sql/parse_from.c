@@ -146,27 +146,7 @@ static Status add_join(Parser *parser, const Relation **left, JoinClause join)
     return STATUS_OK;
 }
 
-/* Those that follow *out. */
-static Status parse_joins(Parser *parser, const Relation **out)
-{
-    static const char *const join_words[] = {"INNER",   "CROSS", "LEFT", "RIGHT", "FULL",
-                                             "NATURAL", "SEMI",  "ANTI", NULL};
-    for (JoinClause join; accept_join(parser, &join);) {
-        TRY(parse_relation(parser, &join.right));
-        if (join.is_natural && (parser_at(parser, "ON") || parser_at(parser, "USING")))
-            return PARSE_FAIL(parser, "a NATURAL join has no ON or USING; leave one of them out");
-        if (parser_accept(parser, "ON"))
-            TRY(parse_expr(parser, &join.on));
-        else if (parser_accept(parser, "USING"))
-            TRY(parse_name_list(parser, &join.using));
-        TRY(add_join(parser, out, join));
-    }
-    if (parser_at_any(parser, join_words))
-        return PARSE_FAIL(parser, "expected JOIN, or INNER, LEFT, RIGHT, FULL, SEMI, ANTI or CROSS JOIN");
-    return STATUS_OK;
-}
-
-/* After LATERAL: VIEW [OUTER] f(...) [view] [[AS] column, ...], or after a comma f(...) [[AS] view[(column, ...)]]. */
+/* After LATERAL: VIEW [OUTER] f(...) [view] [[AS] column, ...], or else f(...) [[AS] view[(column, ...)]]. */
 static Status parse_lateral(Parser *parser, const Relation **left, bool is_view)
 {
     Relation *function;
@@ -191,6 +171,40 @@ static Status parse_lateral(Parser *parser, const Relation **left, bool is_view)
     return add_join(parser, left, join);
 }
 
+/* Takes a LATERAL that stands before a function. */
+static bool accept_lateral(Parser *parser)
+{
+    return parser_peek(parser, 1).kind == TOKEN_WORD && token_is(parser_peek(parser, 2), "(") &&
+           parser_accept(parser, "LATERAL");
+}
+
+/* Those that follow *out. */
+static Status parse_joins(Parser *parser, const Relation **out)
+{
+    static const char *const join_words[] = {"INNER",   "CROSS", "LEFT", "RIGHT", "FULL",
+                                             "NATURAL", "SEMI",  "ANTI", NULL};
+    for (JoinClause join; accept_join(parser, &join);) {
+        if (accept_lateral(parser)) {
+            TRY(parse_lateral(parser, out, false));
+            if (join.kind != JOIN_INNER || join.is_natural || parser_at(parser, "ON") || parser_at(parser, "USING"))
+                return PARSE_REFUSE(parser, "only a CROSS JOIN takes LATERAL; write LATERAL VIEW, with OUTER to keep "
+                                            "the rows that give nothing, and put any condition in WHERE");
+            continue;
+        }
+        TRY(parse_relation(parser, &join.right));
+        if (join.is_natural && (parser_at(parser, "ON") || parser_at(parser, "USING")))
+            return PARSE_FAIL(parser, "a NATURAL join has no ON or USING; leave one of them out");
+        if (parser_accept(parser, "ON"))
+            TRY(parse_expr(parser, &join.on));
+        else if (parser_accept(parser, "USING"))
+            TRY(parse_name_list(parser, &join.using));
+        TRY(add_join(parser, out, join));
+    }
+    if (parser_at_any(parser, join_words))
+        return PARSE_FAIL(parser, "expected JOIN, or INNER, LEFT, RIGHT, FULL, SEMI, ANTI or CROSS JOIN");
+    return STATUS_OK;
+}
+
 /* As in Spark, and unlike in the standard, `a, b JOIN c` joins c with both a and b. */
 Status parse_from(Parser *parser, const Relation **out)
 {
@@ -198,20 +212,18 @@ Status parse_from(Parser *parser, const Relation **out)
     TRY(parse_joins(parser, out));
     while (parser_accept(parser, ",")) {
         JoinClause join = {.kind = JOIN_INNER};
-        if (parser_at(parser, "LATERAL") && token_is(parser_peek(parser, 2), "(") &&
-            parser_peek(parser, 1).kind == TOKEN_WORD) {
-            parser_advance(parser);
+        if (accept_lateral(parser)) {
             TRY(parse_lateral(parser, out, false));
-            continue;
+        } else {
+            TRY(parse_relation(parser, &join.right));
+            TRY(add_join(parser, out, join));
         }
-        TRY(parse_relation(parser, &join.right));
-        TRY(add_join(parser, out, join));
         TRY(parse_joins(parser, out));
     }
     while (parser_accept(parser, "LATERAL VIEW"))
         TRY(parse_lateral(parser, out, true));
     Parser ahead = *parser;
     if (accept_join(&ahead, &(JoinClause){0}))
-        return PARSE_FAIL(parser, "LATERAL comes after all the joins; to join its rows, put it in a subquery");
+        return PARSE_FAIL(parser, "LATERAL VIEW comes after all the joins; to join its rows, put it in a subquery");
     return STATUS_OK;
 }

@@ -236,11 +236,19 @@ static Status parse_intersection(Parser *parser, Query **out)
     return STATUS_OK;
 }
 
-/* UNION and EXCEPT apply from left to right, after INTERSECT. */
+static Status make_distinct(Parser *parser, Query **query)
+{
+    TRY(wrap_in_select(parser, query));
+    (*query)->select.distinct = true;
+    return STATUS_OK;
+}
+
+/* UNION and EXCEPT apply from left to right, after INTERSECT. A run of UNIONs drops its repeats once, at its end. */
 static Status parse_set_operations(Parser *parser, Query **out)
 {
     static const char *const words[] = {"UNION", "EXCEPT", "MINUS", NULL};
     int depth = parser->depth;
+    bool must_drop_repeats = false;
     TRY(parse_intersection(parser, out));
     while (parser_at_any(parser, words)) {
         QueryKind kind = parser_at(parser, "UNION") ? QUERY_UNION : QUERY_EXCEPT;
@@ -248,17 +256,17 @@ static Status parse_set_operations(Parser *parser, Query **out)
         bool keeps_repeats = accept_all(parser);
         Query *next;
         TRY(parse_intersection(parser, &next));
+        bool drops_repeats = kind == QUERY_UNION && !keeps_repeats;
+        if (must_drop_repeats && !drops_repeats)
+            TRY(make_distinct(parser, out));
+        must_drop_repeats = drops_repeats;
         if (kind == QUERY_UNION && (*out)->kind == QUERY_UNION)
             PUSH((*out)->parts, parser->arena, parser->error, next);
         else
             TRY(combine(parser, out, kind, keeps_repeats, next));
-        if (kind == QUERY_UNION && !keeps_repeats) {
-            TRY(wrap_in_select(parser, out));
-            (*out)->select.distinct = true;
-        }
     }
     parser->depth = depth;
-    return STATUS_OK;
+    return must_drop_repeats ? make_distinct(parser, out) : STATUS_OK;
 }
 
 static Status parse_order_by(Parser *parser, OrderList *out)

@@ -46,6 +46,12 @@ def test_a_tables_rows_know_their_files_when_others_are_skipped(shoal):
     assert shoal.value("SELECT count(*) FROM t WHERE _metadata.file_path LIKE '%1/part-%' OR id = 0") == 6
 
 
+def test_a_star_within_a_call_leaves_them_out(shoal):
+    (shoal.folder / "a").write_text("k,x\n1,2\n")
+    row = shoal.row("SELECT struct(*) AS whole, struct(a.*) AS named, _metadata.file_name FROM csv.`a` a")
+    assert row == {"whole": {"k": 1, "x": 2}, "named": {"k": 1, "x": 2}, "file_name": "a"}
+
+
 def test_they_are_hidden_from_stars_and_from_joins(shoal):
     (shoal.folder / "a").write_text("k,x\n1,2\n")
     (shoal.folder / "b").write_text("k,y\n1,3\n")

@@ -146,3 +146,9 @@ def test_a_star_in_a_struct_stands_for_a_tables_columns_or_a_structs_fields(shoa
 )
 def test_a_wrong_call_names_its_fault(shoal, query, words):
     shoal.fails(query, words)
+
+
+def test_a_generator_can_be_the_source_of_a_merge(shoal):
+    shoal.sql("""CREATE TABLE t AS SELECT 1 AS k;
+        MERGE INTO t USING explode(array(1, 2)) e(k) ON t.k = e.k WHEN NOT MATCHED THEN INSERT *""")
+    assert shoal.rows("SELECT k FROM t ORDER BY k") == [{"k": 1}, {"k": 2}]

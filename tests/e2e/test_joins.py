@@ -10,6 +10,7 @@ import pytest
 
 from harness import data_files, delta, latest_version, read_deltalake, write_fragments
 from harness.library import Session
+from harness.paused import Paused
 
 SMALL = {"shoal.memory.limit": "16m"}
 TABLES = """CREATE TABLE t AS SELECT * FROM VALUES ('p', 1), ('q', 2), ('r', NULL) v(x, k);
@@ -45,6 +46,9 @@ def lines(shoal, statements, **options):
         ("x FROM t WHERE k IN ((SELECT k FROM u) EXCEPT (SELECT 3)) AND k IN ((SELECT 1), (SELECT 2))", ["x", "q"]),
         ("x FROM t WHERE 0 < (SELECT count(*) FROM u WHERE u.k = t.k + sign(year(current_date)))", ["x", "p", "q"]),
         ("x FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.k = t.k LIMIT 1) AND 4 / (k - 1) > 0", ["x", "q"]),
+        ("x, y FROM t JOIN u ON x = 'p' OR t.k = u.k OR 4 / (t.k - 1) = u.k", ["x,y", "p,y", "p,z", "q,y"]),
+        ("y FROM t CROSS JOIN LATERAL explode(array(k + 2)) e(k) JOIN u ON e.k = u.k", ["y", "z"]),
+        ("1 AS n UNION SELECT 1 UNION SELECT 2 UNION ALL SELECT 2", ["n", "1", "2", "2"]),
     ],
 )
 def test_a_query_gives_sparks_columns_and_rows(shoal, query, expected):
@@ -60,6 +64,7 @@ def test_a_query_gives_sparks_columns_and_rows(shoal, query, expected):
         ("SELECT * FROM t JOIN u ON rand() < t.k", "random values"),
         ("SELECT * FROM t JOIN u ON max(t.k) = 1", "aggregate"),
         ("SELECT * FROM t, LATERAL (SELECT t.k)", "LATERAL"),
+        ("SELECT * FROM t LEFT JOIN LATERAL explode(array(k)) e ON true", "only a CROSS JOIN"),
         ("SELECT k, x FROM t EXCEPT SELECT k FROM u", "NUM_COLUMNS_MISMATCH"),
         ("MERGE INTO t USING u JOIN u v USING (k) ON true WHEN MATCHED THEN DELETE", "one source"),
         ("UPDATE t SET x = (SELECT y FROM u WHERE u.k > t.k)", "SCALAR_SUBQUERY_TOO_MANY_ROWS"),
@@ -77,6 +82,40 @@ def test_a_query_gives_sparks_columns_and_rows(shoal, query, expected):
 def test_a_wrong_statement_names_its_fault(shoal, statement, said):
     shoal.fails(TABLES + statement, said)
     assert latest_version(shoal.path("t")) == 0
+
+
+def stacked(query, count):
+    """`count` WITH queries, each of which reads the one before it."""
+    parts = "".join(f", w{i + 1} AS ({query.format(f'w{i}')})" for i in range(count))
+    return f"WITH w0 AS (SELECT 1 AS n){parts} SELECT n FROM w{count}"
+
+
+@pytest.mark.parametrize(
+    ("query", "levels_that_fit"),
+    [
+        ("SELECT n FROM {}" + ", range(1)" * 99, 5),
+        ("SELECT n FROM {}" + " LATERAL VIEW explode(array(1))" * 99, 5),
+        ("SELECT n" + ", explode(array(1))" * 99 + " FROM {}", 5),
+        ("SELECT least(" + ", ".join(f"rank() OVER (ORDER BY n + {i})" for i in range(60)) + ") AS n FROM {}", 8),
+        ("SELECT n FROM w0 x WHERE n + 1 NOT IN (SELECT y.n FROM {} y WHERE y.n = x.n)", 5),
+    ],
+    ids=["joins", "lateral", "generators", "windows", "not in"],
+)
+def test_steps_that_are_stacked_too_high_are_refused(shoal, query, levels_that_fit):
+    assert shoal.value(stacked(query, levels_that_fit)) == 1
+    shoal.fails(stacked(query, 90 if "NOT IN" in query else 190), "over 500")
+
+
+def test_a_long_chain_of_unions_is_one_level(shoal):
+    assert shoal.value(f"SELECT count(*) FROM ({' UNION '.join(f'SELECT {i % 700}' for i in range(1000))})") == 700
+
+
+@pytest.mark.parametrize("tie", ["", "WHERE s.k = l.k"])
+def test_in_does_not_pad_a_subquerys_char(shoal, tie):
+    shoal.sql("""CREATE TABLE s (k int, c char(2)); INSERT INTO s VALUES (1, 'a');
+        CREATE TABLE l (k int, c char(4)); INSERT INTO l VALUES (1, 'a')""")
+    assert shoal.value(f"SELECT c IN (SELECT c FROM s {tie}) FROM l") is False
+    assert shoal.value("SELECT EXISTS (SELECT 1 FROM s WHERE s.c = l.c) FROM l") is True
 
 
 def test_a_hundred_tables_are_joined_in_little_memory(shoal):
@@ -174,6 +213,25 @@ def test_a_correlated_update_records_its_changes(shoal):
         DELETE FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE u.k >= t.k)""")
     changes = lines(shoal, "SELECT x, _change_type FROM table_changes('t', 2)")[1:]
     assert changes == ["q,update_preimage", "r,delete", "y,update_postimage"]
+
+
+def test_a_correlated_change_is_rerun_with_rows_that_arrive_meanwhile(shoal):
+    shoal.sql("""CREATE TABLE e TBLPROPERTIES (delta.enableDeletionVectors = true, delta.enableRowTracking = true)
+        AS SELECT * FROM VALUES (1, 1), (1, 2), (2, 1) v(k, at)""")
+    slow = Paused(shoal.folder, "DELETE FROM e WHERE EXISTS (SELECT 1 FROM e l WHERE l.k = e.k AND l.at > e.at)")
+    shoal.sql("INSERT INTO e VALUES (2, 5); UPDATE e SET at = 0 WHERE at = 2")
+    assert slow.finish().was_rerun and not slow.error
+    assert lines(shoal, "TABLE e") == ["k,at", "1,1", "2,5"]
+
+
+@pytest.mark.in_process
+def test_streams_are_read_on_both_sides_and_in_subqueries(tmp_path):
+    with contextlib.closing(Session(tmp_path)) as session:
+        session.bind("a", pa.table({"id": range(1000)}).to_reader(100))
+        session.bind("b", pa.table({"id": range(500, 2000)}).to_reader(100))
+        query = """SELECT count(*) AS n FROM (TABLE a UNION ALL TABLE b) x FULL JOIN b USING (id)
+            WHERE id NOT IN (SELECT a.id FROM a WHERE a.id % 2 = x.id % 2)"""
+        assert session.execute(query)["n"].to_pylist() == [1000]
 
 
 @pytest.mark.in_process

@@ -68,6 +68,9 @@ def random_join(rng):
     for alias in "yz"[: rng.randint(1, 2)]:
         names = {"l": rng.choice(visible), "r": alias}
         terms = pick(rng, KEYS, 0, 2, **names)
+        if rng.random() < 0.3:
+            either = [" AND ".join([key, *pick(rng, TESTS, 0, 1, **names)]) for key in pick(rng, KEYS, 2, 3, **names)]
+            terms[1:] = [f"({' OR '.join(either)})"]
         terms += pick(rng, TESTS, not terms, 2, **names)
         rng.shuffle(terms)
         kind = rng.choice([*KINDS, "CROSS"])
@@ -197,6 +200,26 @@ LARGE = [
 ]
 
 
+@pytest.mark.parametrize("settings", [{}, SMALL])
+def test_the_alternatives_of_an_or_are_hashed(shoal, large, settings):
+    """There are thirty billion pairs, so DuckDB is given each alternative by itself."""
+    large.expected("""CREATE TABLE pairs AS SELECT x.id AS p, y.id AS q FROM t x JOIN u y ON x.s = y.s
+        UNION SELECT x.id, y.id FROM t x JOIN u y ON x.id = y.a AND x.b < y.b""")
+    on = "(x.s = y.s OR x.id = y.a AND x.b < y.b)"
+    for ours, theirs in [
+        (
+            f"SELECT x.id AS p, y.id AS q FROM t x FULL JOIN u y ON {on}",
+            "SELECT x.id AS p, y.id AS q FROM t x LEFT JOIN pairs ON x.id = p FULL JOIN u y ON y.id = q",
+        ),
+        (
+            f"SELECT id AS p, a AS q FROM t x WHERE NOT EXISTS (SELECT 1 FROM u y WHERE {on})",
+            "SELECT id AS p, a AS q FROM t ANTI JOIN pairs ON id = pairs.p",
+        ),
+    ]:
+        row = shoal.row(large.views + summary(ours), conf=settings)
+        assert [tuple(row.values())] == large.expected(summary(theirs))
+
+
 @pytest.mark.parametrize("first", range(4))
 def test_queries_that_spill_agree_with_duckdb(shoal, large, first):
     queries = [summary(query) for query in LARGE[first::4]]
@@ -204,3 +227,13 @@ def test_queries_that_spill_agree_with_duckdb(shoal, large, first):
         shoal.fails(large.views + query, "spilling", conf=SMALL, limits=NO_FILES)
     large.check(queries, conf=SMALL)
     large.check(queries[::2])
+
+
+@pytest.mark.parametrize("settings", [{}, SMALL])
+def test_the_greatest_struct_of_each_key_agrees_with_duckdb(shoal, large, settings):
+    """Each key is in many batches, and its rows hold NULLs, strings and lists."""
+    ours = "SELECT max(struct(b % 5 AS r, id, s, array(a, id) AS l)) AS m FROM u GROUP BY id % 30011"
+    theirs = "SELECT max({'r': b % 5, 'id': id, 's': s, 'l': [a, id]}) AS m FROM u GROUP BY id % 30011"
+    totals = "SELECT sum(m.id), count(m.s), count(DISTINCT m.s), sum(m.l[{}]) FROM ({})"
+    row = shoal.row(large.views + totals.format(0, ours), conf=settings)
+    assert [tuple(row.values())] == large.expected(totals.format(1, theirs))

@@ -1,7 +1,8 @@
 #include "dml/edit/queried_rows.h"
 
 /* Columns [first, first + count) of the layout, as far as `chosen` (NULL: all) has them, and the row's place. */
-static Status choose_columns(PairColumns *out, const Edits *edits, size_t first, size_t count, const bool *chosen, Error *error)
+static Status choose_columns(PairColumns *out, const Edits *edits, size_t first, size_t count, const bool *chosen,
+                             Error *error)
 {
     Arena *arena = edits->clauses->write->transaction.arena;
     TRY(pair_columns_init(out, &edits->clauses->layout, arena, error));
@@ -21,7 +22,8 @@ static Status read_target(Source **out, void *context, const bool *chosen, const
     ALLOC(columns, 1, arena, error);
     TRY(choose_columns(columns, edits, 0, edits->clauses->layout.target_count, chosen, error));
     TRY(edits_search(&found, edits, predicate, arena, error));
-    EditScan scan = {.files = {.items = found.numbers, .count = found.files.count}, .columns = columns, .predicate = predicate};
+    EditScan scan = {
+        .files = {.items = found.numbers, .count = found.files.count}, .columns = columns, .predicate = predicate};
     return edits_scan(out, edits, scan, arena, error);
 }
 
@@ -46,5 +48,6 @@ Status edits_add_queried(Edits *edits, RowQuery *query, Error *error)
     edits->is_unordered = true;
     TRY(choose_columns(&pass.columns, edits, layout->target_count, layout->source_count, NULL, error));
     TRY(query->run(&rows, query, (TargetReader){.read = read_target, .context = edits}, error));
-    return source_visit(rows, (SourceVisitor){.visit = visit_queried, .context = &pass, .allow_coded = true}, edits->table->table.runtime, error);
+    return source_visit(rows, (SourceVisitor){.visit = visit_queried, .context = &pass, .allow_coded = true},
+                        edits->table->table.runtime, error);
 }

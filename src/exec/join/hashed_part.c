@@ -36,11 +36,19 @@ static size_t flat_row_bytes(const Type *type)
     return size_bytes;
 }
 
-/* A fragment that was spilled is held both as it was read and unpacked. A key is held in its slice and whole. */
+/* For each row. A key is held in its slice and whole. */
+static size_t hashing_bytes(const HashJoin *join)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < join->alternative_count; i++)
+        size_bytes += hashing_bytes(&join->alternatives[i]);
+    return size_bytes ? size_bytes : 2 * (flat_row_bytes(join->key_type) + sizeof(int64_t)) + JOIN_TABLE_ROW_BYTES;
+}
+
+/* A fragment that was spilled is held both as it was read and unpacked. */
 uint64_t join_part_bytes(const HashJoin *join, JoinPart part)
 {
-    size_t row_bytes = flat_row_bytes(join->sides[part.side].schema) +
-                       2 * (flat_row_bytes(join->key_type) + sizeof(int64_t)) + JOIN_TABLE_ROW_BYTES;
+    size_t row_bytes = flat_row_bytes(join->sides[part.side].schema) + hashing_bytes(join);
     uint64_t size_bytes =
         (part.end - part.first) * (buckets_schema(part.buckets)->field_count + 1) * 2 * sizeof(Vector);
     for (size_t i = part.first; i < part.end; i++) {
@@ -149,14 +157,15 @@ static Status load_rows(Hashing *hashing, Pool *pool, Arena *arena, Error *error
     return pool_run(pool, rows->type->field_count, 0, join_column, hashing, error);
 }
 
-Status join_part_hash(HashedPart *out, const HashJoin *join, JoinPart part, Arena *arena, Error *error)
+/* It loads the rows too, if the part has buckets. */
+static Status hash_part(HashedPart *out, const HashJoin *join, JoinPart part, Arena *arena, Error *error)
 {
     Pool *pool = join->runtime->pool;
     Hashing hashing = {.join = join, .part = part, .hashed = out, .keys.type = join->key_type};
-    *out = (HashedPart){.side = part.side};
     TRY(arena_children(&hashing.arenas, pool_thread_count(pool), arena, error));
     TRY(arena_children(&hashing.scratches, pool_thread_count(pool), arena, error));
-    TRY(load_rows(&hashing, pool, arena, error));
+    if (part.buckets)
+        TRY(load_rows(&hashing, pool, arena, error));
     hashing.slice_count = DIV_UP(out->rows.count, BATCH_ROWS);
     ALLOC(hashing.slices, hashing.slice_count, arena, error);
     TRY(pool_run(pool, hashing.slice_count, 0, compute_keys, &hashing, error));
@@ -167,4 +176,16 @@ Status join_part_hash(HashedPart *out, const HashJoin *join, JoinPart part, Aren
     ALLOC_RAW(out->places, out->entry_count, arena, error);
     TRY(pool_run(pool, join->key_type->field_count + 1, 0, join_key, &hashing, error));
     return join_table_build(&out->table, &hashing.keys, join->runtime, arena, error);
+}
+
+Status join_part_hash(HashedPart *out, const HashJoin *join, JoinPart part, Arena *arena, Error *error)
+{
+    *out = (HashedPart){.side = part.side};
+    return hash_part(out, join, part, arena, error);
+}
+
+Status join_part_rehash(HashedPart *out, const HashJoin *join, const HashedPart *loaded, Arena *arena, Error *error)
+{
+    *out = (HashedPart){.side = loaded->side, .rows = loaded->rows, .row_bytes = loaded->row_bytes};
+    return hash_part(out, join, (JoinPart){.side = loaded->side}, arena, error);
 }

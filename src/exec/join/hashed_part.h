@@ -35,4 +35,7 @@ JoinPart join_part_take(const HashJoin *join, JoinPart *rest, size_t size_bytes)
  * is not enough.
  */
 MUST_CHECK Status join_part_reserve(size_t *out_bytes, const HashJoin *join, JoinPart part, Arena *arena, Error *error);
+/* Hashes the rows of a part again, by the keys of another condition on the same columns. It borrows them. */
+MUST_CHECK Status join_part_rehash(HashedPart *out, const HashJoin *join, const HashedPart *loaded, Arena *arena,
+                                   Error *error);
 MUST_CHECK Status join_part_hash(HashedPart *out, const HashJoin *join, JoinPart part, Arena *arena, Error *error);

@@ -8,10 +8,21 @@ enum { MARKED_SPLIT_ROWS = 4 * BATCH_ROWS, LEAST_PART_BYTES = 2 << 20 };
 
 static Status make_probe(Probe *out, const RowJoin *join, JoinPart part, Arena *arena, Error *error)
 {
-    *out = (Probe){.join = &join->hash, .needs_matches = join_gives_pairs(join->kind) || part.side == RIGHT_SIDE};
-    TRY(join_part_hash(&out->part, &join->hash, part, arena, error));
+    const HashJoin *first = join->hash.alternative_count ? join->hash.alternatives : &join->hash;
+    *out = (Probe){.join = first, .needs_matches = join_gives_pairs(join->kind) || part.side == RIGHT_SIDE};
+    TRY(join_part_hash(&out->part, first, part, arena, error));
     if (join_gives_alone(join->kind, part.side))
         ALLOC(out->marks, DIV_UP(out->part.rows.count, 8), arena, error);
+    Probe *last = out;
+    for (size_t i = 1; i < join->hash.alternative_count; i++) {
+        Probe *next;
+        ALLOC(next, 1, arena, error);
+        *next = (Probe){.join = &first[i], .needs_matches = out->needs_matches, .marks = out->marks};
+        TRY(join_part_rehash(&next->part, next->join, &out->part, arena, error));
+        TRY(probe_prepare(next, arena, error));
+        last->alternative = next;
+        last = next;
+    }
     return probe_prepare(out, arena, error);
 }
 
@@ -47,10 +58,12 @@ static Status mark_batch(void *context, SourceBatch *batch, Error *error)
 {
     const Marking *marking = context;
     const Probe *probe = &marking->hashed->probe;
-    Matches matches;
-    TRY(probe_batch(&matches, probe, &batch->rows, batch->arena, error));
-    if (!join_gives_unmatched(marking->hashed->join->kind, !probe->part.side) && matches.count < batch->rows.count)
-        TRY(vector_take(&batch->rows, &batch->rows, matches.rows, matches.count, batch->arena, error));
+    uint8_t *has_match;
+    ALLOC(has_match, batch->rows.count, batch->arena, error);
+    TRY(probe_alternatives(has_match, probe, &batch->rows, batch->arena, error));
+    if (!join_gives_unmatched(marking->hashed->join->kind, !probe->part.side) &&
+        memchr(has_match, 0, batch->rows.count))
+        TRY(vector_filter(&batch->rows, &batch->rows, has_match, batch->arena, error));
     return buckets_scatter(marking->kept, batch, NULL, error);
 }
 

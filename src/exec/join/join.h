@@ -6,6 +6,8 @@
  * 3. If it doesn't fit, both sides are scattered (scatter.h), and each pair of buckets is one split of the result. The
  *    smaller of the two is hashed. If even that is too large, as when many rows have one key, it is hashed piece by
  *    piece, and the other probes each piece.
+ *
+ * If ON has alternatives, whatever is hashed is hashed once for each, and a batch probes them in turn.
  */
 #pragma once
 

@@ -13,13 +13,18 @@ typedef struct {
     bool *is_keyed, *is_tested; /* for each column: whether the filter or a key reads it, and whether `of_both` does */
 } JoinInput;
 
-typedef struct {
+typedef struct HashJoin HashJoin;
+
+struct HashJoin {
     const JoinCondition *condition;
     JoinInput sides[2];
     const Type *key_type;     /* a struct of the keys. If the condition has none, a constant stands in */
     const BoundExpr *of_both; /* on the left's columns and then the right's; may be NULL */
     Runtime *runtime;
-} HashJoin;
+    /* Optional: the same condition as several that no pair meets two of. A part is then hashed for each of those. */
+    const HashJoin *alternatives;
+    size_t alternative_count;
+};
 
 /* has[side] says which columns of `layout` that side's batches have. It borrows `condition`. */
 MUST_CHECK Status hash_join_init(HashJoin *out, const JoinCondition *condition, const Type *layout,

@@ -175,6 +175,17 @@ Status probe_batch(Matches *out, const Probe *probe, const Vector *rows, Arena *
     return STATUS_OK;
 }
 
+Status probe_alternatives(uint8_t *has_match, const Probe *probe, const Vector *rows, Arena *arena, Error *error)
+{
+    for (; probe; probe = probe->alternative) {
+        Matches matches;
+        TRY(probe_batch(&matches, probe, rows, arena, error));
+        for (size_t i = 0; i < matches.count; i++)
+            has_match[matches.rows[i]] = 1;
+    }
+    return STATUS_OK;
+}
+
 Status probe_prepare(Probe *probe, Arena *arena, Error *error)
 {
     size_t count = probe->part.entry_count;

@@ -20,7 +20,9 @@ static inline void row_mark(atomic_uchar *marks, uint64_t row)
 }
 
 /* In what follows, an entry is a row of the hash table. */
-typedef struct {
+typedef struct Probe Probe;
+
+struct Probe {
     /* The caller sets these. */
     const HashJoin *join;
     HashedPart part;
@@ -28,13 +30,14 @@ typedef struct {
     bool needs_only_one;        /* a probing row's second match ends the search */
     atomic_uchar *marks;        /* optional; for the hashed rows that have a match */
     const int64_t *row_numbers; /* each hashed row's bit in `marks`; NULL for its place in the part */
+    const Probe *alternative;   /* optional; the next way in which the same rows can match, with the same marks */
 
     const uint32_t *next_entries;
     size_t most_pairs; /* that take about a batch's bytes */
     /* These two exist only if rows are marked, and several may match: the first with no `of_both`. */
     atomic_bool *is_key_marked; /* at each key's first entry */
     atomic_uint *shortcuts;     /* like next_entries, but they may pass over entries that have a match */
-} Probe;
+};
 
 MUST_CHECK Status probe_prepare(Probe *probe, Arena *arena, Error *error);
 
@@ -46,3 +49,6 @@ typedef struct {
 } Matches;
 
 MUST_CHECK Status probe_batch(Matches *out, const Probe *probe, const Vector *rows, Arena *arena, Error *error);
+/* Sets has_match[row] for the rows that match by any alternative, if the probe needs matches. */
+MUST_CHECK Status probe_alternatives(uint8_t *has_match, const Probe *probe, const Vector *rows, Arena *arena,
+                                     Error *error);

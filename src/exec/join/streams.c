@@ -10,6 +10,7 @@ typedef struct {
     uint64_t first_row; /* of the batch, among the input's */
     Vector batch;       /* it has no rows once it is done with */
     uint8_t *has_match; /* for each of its rows */
+    const Probe *probe; /* the alternative whose pairs are being listed; NULL if the join gives none */
     KeyedRows keyed;
     uint32_t *entries; /* for each keyed row, the next of the hash table's rows to pair it with */
     size_t next_keyed;
@@ -102,7 +103,7 @@ static size_t pairs_bytes(const RowJoin *join, const RowPairs *pairs)
 static void list_candidates(RowPairs *pairs, uint32_t *keyed_rows, uint32_t *entries, const PassStream *self,
                             size_t most)
 {
-    const Probe *probe = self->pass.probe;
+    const Probe *probe = self->probe;
     uint32_t *probing = pairs->rows[!probe->part.side], *hashed = pairs->rows[probe->part.side];
     size_t count = 0;
     for (size_t row = self->next_keyed; row < self->keyed.keys.count; row++) {
@@ -123,8 +124,8 @@ static void list_candidates(RowPairs *pairs, uint32_t *keyed_rows, uint32_t *ent
 
 static Status next_candidates(RowPairs *pairs, PassStream *self, Error *error)
 {
-    const HashedPart *part = &self->pass.probe->part;
-    size_t most = MIN(self->pass.probe->most_pairs, MAX(self->list_rows, self->batch.count));
+    const HashedPart *part = &self->probe->part;
+    size_t most = MIN(self->probe->most_pairs, MAX(self->list_rows, self->batch.count));
     uint32_t *keyed_rows, *entries;
     pairs->batches[part->side] = &part->rows;
     pairs->batches[!part->side] = &self->batch;
@@ -161,11 +162,11 @@ static Status drop_mismatches(RowPairs *pairs, const HashJoin *join, Arena *aren
 static Status next_pairs(Vector *out, PassStream *self, Error *error)
 {
     const RowJoin *join = self->pass.join;
-    const Probe *probe = self->pass.probe;
+    const Probe *probe = self->probe;
     RowPairs pairs = {0};
     TRY(next_candidates(&pairs, self, error));
-    if (pairs.count && join->hash.of_both)
-        TRY(drop_mismatches(&pairs, &join->hash, self->scratch, error));
+    if (pairs.count && probe->join->of_both)
+        TRY(drop_mismatches(&pairs, probe->join, self->scratch, error));
     const uint32_t *probing = pairs.rows[!probe->part.side], *hashed = pairs.rows[probe->part.side];
     uint8_t has_two = 0;
     for (size_t i = 0; i < pairs.count; i++) {
@@ -183,6 +184,14 @@ static Status next_pairs(Vector *out, PassStream *self, Error *error)
 
 /* ---- A pass ---- */
 
+static Status look_up(PassStream *self, const Probe *probe, Error *error)
+{
+    self->probe = probe;
+    self->next_keyed = 0;
+    TRY(join_keyed_rows(&self->keyed, probe->join, !probe->part.side, &self->batch, self->batch_arena, error));
+    return join_table_find(&self->entries, probe->part.table, &self->keyed.keys, self->batch_arena, error);
+}
+
 static Status begin_batch(PassStream *self, Error *error)
 {
     const JoinPass *pass = &self->pass;
@@ -196,15 +205,9 @@ static Status begin_batch(PassStream *self, Error *error)
     ALLOC(self->has_match, self->batch.count, arena, error);
     for (size_t row = 0; pass->earlier && row < self->batch.count; row++)
         self->has_match[row] = row_is_marked(pass->earlier, self->first_row + row);
-    if (join_gives_pairs(pass->join->kind)) {
-        TRY(join_keyed_rows(&self->keyed, &pass->join->hash, !pass->probe->part.side, &self->batch, arena, error));
-        return join_table_find(&self->entries, pass->probe->part.table, &self->keyed.keys, arena, error);
-    }
-    Matches matches;
-    TRY(probe_batch(&matches, pass->probe, &self->batch, arena, error));
-    for (size_t i = 0; i < matches.count; i++)
-        self->has_match[matches.rows[i]] = 1;
-    return STATUS_OK;
+    return join_gives_pairs(pass->join->kind)
+               ? look_up(self, pass->probe, error)
+               : probe_alternatives(self->has_match, pass->probe, &self->batch, arena, error);
 }
 
 static Status end_batch(Vector *out, PassStream *self, Error *error)
@@ -232,6 +235,8 @@ static Status next_of_pass(Stream *stream, Vector *rows, Arena *arena, Error *er
             TRY(begin_batch(self, error));
         if (!self->batch.count)
             return vector_init(rows, self->pass.join->schema, 0, arena, error);
+        while (self->next_keyed == self->keyed.keys.count && self->probe && self->probe->alternative)
+            TRY(look_up(self, self->probe->alternative, error));
         TRY(self->next_keyed < self->keyed.keys.count ? next_pairs(rows, self, error) : end_batch(rows, self, error));
     } while (!rows->count);
     arena_adopt(arena, self->scratch);
