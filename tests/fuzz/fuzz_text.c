@@ -44,7 +44,8 @@ static Status read_rows(TextScan scan, const DeltaTable *table, Arena *arena, Er
     return STATUS_OK;
 }
 
-static Status open_records(TextRecords *out, const TextScan *scan, bool is_raw, Store *store, Arena *arena, Error *error)
+static Status open_records(TextRecords *out, const TextScan *scan, bool is_raw, Store *store, Arena *arena,
+                           Error *error)
 {
     LinesRequest request = {.file = scan->files.items, .encoding = scan->options.encoding, .is_raw = is_raw};
     *out = (TextRecords){.options = &scan->options, .dialect = {.separator = ','}};
