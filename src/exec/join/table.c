@@ -6,6 +6,9 @@
  * 3. Each region puts its rows into its own slots, by linear probing. A slot holds one key, and the rows with that key
  *    are chained.
  *
+ * Most of the rows that a MERGE looks up have no match. So each key also sets one bit in a sieve, which is a sixteenth
+ * of the slots' size, and turns away nearly all other keys without a branch that could be mispredicted.
+ *
  * The result doesn't depend on the number of threads.
  */
 #include "exec/join/table.h"
@@ -13,7 +16,7 @@
 #include "base/hash.h"
 #include "column/order.h"
 
-enum { REGION_ROWS = 1 << 14, MOST_REGIONS = 1024, LOOKAHEAD_ROWS = 16 };
+enum { REGION_ROWS = 1 << 14, MOST_REGIONS = 1024, LOOKAHEAD_ROWS = 16, SPARE_SIEVE_WORDS = 256 };
 
 typedef struct {
     uint64_t hash;
@@ -25,6 +28,7 @@ struct JoinTable {
     size_t region_count;
     uint32_t *region_starts; /* the rows in the regions before each; one more entry ends the last */
     KeySlot *slots;          /* a region has two for each of its rows, and one more */
+    uint16_t *sieve;         /* a region has a word for each of its rows, and SPARE_SIEVE_WORDS more */
     uint32_t *next_rows;
     bool hash_is_key;
 };
@@ -69,6 +73,18 @@ static KeySlot *first_slot(const JoinTable *table, uint64_t hash)
     size_t region = region_of(table, hash);
     KeySlot *start = region_slots(table, region);
     return start + ((hash & UINT32_MAX) * (size_t)(region_slots(table, region + 1) - start) >> 32);
+}
+
+static inline uint16_t *sieve_word(const JoinTable *table, uint64_t hash)
+{
+    size_t region = region_of(table, hash), start = table->region_starts[region];
+    size_t count = table->region_starts[region + 1] - start + SPARE_SIEVE_WORDS;
+    return table->sieve + start + region * SPARE_SIEVE_WORDS + ((hash & UINT32_MAX) * count >> 32);
+}
+
+static inline uint16_t sieve_bit(uint64_t hash)
+{
+    return (uint16_t)(1U << (hash >> 32 & 15));
 }
 
 /* The slot of keys[row], or the free one where it belongs. */
@@ -122,6 +138,7 @@ static Status fill_region(void *context, size_t region, size_t lane, Error *erro
     for (size_t i = table->region_starts[region + 1]; i-- > table->region_starts[region];) {
         uint32_t row = building->listed[i];
         KeySlot *slot = find_slot(table, &table->keys, row, building->hashes[row], table->hash_is_key);
+        *sieve_word(table, building->hashes[row]) |= sieve_bit(building->hashes[row]);
         table->next_rows[row] = slot->first_row;
         *slot = (KeySlot){.hash = building->hashes[row], .first_row = row};
     }
@@ -160,6 +177,7 @@ Status join_table_build(JoinTable **out, const Vector *keys, Runtime *runtime, A
     *out = table;
     ALLOC(table->region_starts, table->region_count + 1, arena, error);
     ALLOC_RAW(table->slots, 2 * keys->count + table->region_count, arena, error);
+    ALLOC(table->sieve, keys->count + table->region_count * SPARE_SIEVE_WORDS, arena, error);
     ALLOC_RAW(table->next_rows, keys->count, arena, error);
     Arena scratch = arena_on(runtime->budget);
     Status status = fill_table(table, runtime, &scratch, error);
@@ -171,12 +189,21 @@ Status join_table_find(uint32_t **first_rows, const JoinTable *table, const Vect
 {
     uint64_t *hashes = NULL;
     ALLOC_RAW(hashes, keys->count, arena, error);
+    uint32_t *passed = NULL;
+    size_t passed_count = 0;
+    ALLOC_RAW(passed, keys->count, arena, error);
     ALLOC_RAW(*first_rows, keys->count, arena, error);
     hash_keys(keys, hashes);
-    bool trusts_hash = table->hash_is_key && is_told_by_hash(keys);
     for (size_t row = 0; row < keys->count; row++) {
-        if (row + LOOKAHEAD_ROWS < keys->count)
-            __builtin_prefetch(first_slot(table, hashes[row + LOOKAHEAD_ROWS]));
+        (*first_rows)[row] = NO_ROW;
+        passed[passed_count] = (uint32_t)row;
+        passed_count += (*sieve_word(table, hashes[row]) & sieve_bit(hashes[row])) != 0;
+    }
+    bool trusts_hash = table->hash_is_key && is_told_by_hash(keys);
+    for (size_t i = 0; i < passed_count; i++) {
+        size_t row = passed[i];
+        if (i + LOOKAHEAD_ROWS < passed_count)
+            __builtin_prefetch(first_slot(table, hashes[passed[i + LOOKAHEAD_ROWS]]));
         (*first_rows)[row] = find_slot(table, keys, row, hashes[row], trusts_hash)->first_row;
     }
     return STATUS_OK;
