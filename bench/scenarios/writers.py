@@ -88,7 +88,12 @@ def writers(bench: Bench) -> None:
     """Eight writers, and 1,000 MERGEs of different keys into the same four files"""
     load = Load()
     jobs = {"Shoal, reruns off": (bench, 0), "The release, unlimited reruns": (bench.of_release(), MOST_RERUNS)}
-    outcomes = {name: race(runner, name, load, reruns) for name, (runner, reruns) in jobs.items()}
+    rounds = [
+        [race(runner, name, load, reruns) for name, (runner, reruns) in jobs.items()] for _ in range(bench.repeats)
+    ]
+    outcomes = {
+        name: sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for name, runs in zip(jobs, zip(*rounds))
+    }
     rows = [
         [
             name,
@@ -99,6 +104,6 @@ def writers(bench: Bench) -> None:
         ]
         for name, outcome in outcomes.items()
     ]
-    bench.report.table(["Job", "Time", "MERGEs a second", "CPU", "Longest wait"], rows)
+    bench.report.table(["Job", "Median", "MERGEs a second", "CPU", "Longest wait"], rows)
     ours, release = outcomes.values()
     bench.report.at_least("Eight writers: MERGEs a second against the release", release.seconds / ours.seconds, 2)

@@ -17,6 +17,8 @@
 #include "column/order.h"
 
 enum { REGION_ROWS = 1 << 14, MOST_REGIONS = 1024, LOOKAHEAD_ROWS = 16, SPARE_SIEVE_WORDS = 256 };
+/* A larger table's sieve would not stay in the cache. */
+enum { MOST_SIEVED_ROWS = 1 << 19 };
 
 typedef struct {
     uint64_t hash;
@@ -28,7 +30,7 @@ struct JoinTable {
     size_t region_count;
     uint32_t *region_starts; /* the rows in the regions before each; one more entry ends the last */
     KeySlot *slots;          /* a region has two for each of its rows, and one more */
-    uint16_t *sieve;         /* a region has a word for each of its rows, and SPARE_SIEVE_WORDS more */
+    uint16_t *sieve;         /* a region has a word for each of its rows, and SPARE_SIEVE_WORDS more; or NULL */
     uint32_t *next_rows;
     bool hash_is_key;
 };
@@ -138,7 +140,8 @@ static Status fill_region(void *context, size_t region, size_t lane, Error *erro
     for (size_t i = table->region_starts[region + 1]; i-- > table->region_starts[region];) {
         uint32_t row = building->listed[i];
         KeySlot *slot = find_slot(table, &table->keys, row, building->hashes[row], table->hash_is_key);
-        *sieve_word(table, building->hashes[row]) |= sieve_bit(building->hashes[row]);
+        if (table->sieve)
+            *sieve_word(table, building->hashes[row]) |= sieve_bit(building->hashes[row]);
         table->next_rows[row] = slot->first_row;
         *slot = (KeySlot){.hash = building->hashes[row], .first_row = row};
     }
@@ -177,7 +180,8 @@ Status join_table_build(JoinTable **out, const Vector *keys, Runtime *runtime, A
     *out = table;
     ALLOC(table->region_starts, table->region_count + 1, arena, error);
     ALLOC_RAW(table->slots, 2 * keys->count + table->region_count, arena, error);
-    ALLOC(table->sieve, keys->count + table->region_count * SPARE_SIEVE_WORDS, arena, error);
+    if (keys->count <= MOST_SIEVED_ROWS)
+        ALLOC(table->sieve, keys->count + table->region_count * SPARE_SIEVE_WORDS, arena, error);
     ALLOC_RAW(table->next_rows, keys->count, arena, error);
     Arena scratch = arena_on(runtime->budget);
     Status status = fill_table(table, runtime, &scratch, error);
@@ -197,7 +201,7 @@ Status join_table_find(uint32_t **first_rows, const JoinTable *table, const Vect
     for (size_t row = 0; row < keys->count; row++) {
         (*first_rows)[row] = NO_ROW;
         passed[passed_count] = (uint32_t)row;
-        passed_count += (*sieve_word(table, hashes[row]) & sieve_bit(hashes[row])) != 0;
+        passed_count += !table->sieve || (*sieve_word(table, hashes[row]) & sieve_bit(hashes[row]));
     }
     bool trusts_hash = table->hash_is_key && is_told_by_hash(keys);
     for (size_t i = 0; i < passed_count; i++) {
