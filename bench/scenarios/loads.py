@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import duckdb
 from deltalake import DeltaTable, Field
@@ -29,6 +30,12 @@ _MERGE = f"""MERGE INTO TARGET t USING ({_STAGED}) s ON {_ON}
              WHEN NOT MATCHED THEN INSERT ({_COLUMNS}) VALUES ({", ".join(_INSERTED.values())})"""
 
 
+def _query(text: str, **views: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    for name, rows in views.items():
+        rows.create_view(name)
+    return cast(duckdb.DuckDBPyRelation, duckdb.sql(text))
+
+
 def _write_changes(bench: Bench) -> Path:
     """A tenth as many rows as sales, in no order: five changes each of one order in fifty. A tenth of those are new."""
     path, sales = bench.scratch / "changes.parquet", output.relation(bench.data.sales().folder)
@@ -38,7 +45,7 @@ def _write_changes(bench: Bench) -> Path:
                       ordered_at + to_hours(number) AS changed_at
                   FROM sales, range({CHANGES_PER_ORDER}) AS numbers(number)
                   WHERE order_id % 50 = 0 ORDER BY hash(order_id, number, 2)"""
-    sales.query("sales", changes).write_parquet(str(path))
+    _query(changes, sales=sales).write_parquet(str(path))
     return path
 
 
@@ -53,7 +60,7 @@ def _score(bench: Bench, what: str, jobs: list[Figures]) -> None:
 def _dedupe(bench: Bench, changes: Path) -> Path:
     """Gives a Parquet file of the latest changes."""
     latest, query = bench.scratch / "latest.parquet", _LATEST.format(changes=f"parquet.`{changes}`")
-    duckdb.read_parquet(str(changes)).query("changes", _LATEST.format(changes="changes")).write_parquet(str(latest))
+    _query(_LATEST.format(changes="changes"), changes=duckdb.read_parquet(str(changes))).write_parquet(str(latest))
     expected = output.checksum(duckdb.read_parquet(str(latest)))
 
     def shoal(folder: Path) -> Run:
@@ -79,12 +86,11 @@ def _with_history(bench: Bench, name: str, sales: Path) -> Path:
 
 
 def _merged_checksum(sales: Path, latest: Path) -> output.Checksum:
-    duckdb.read_parquet(str(latest)).create_view("latest")
     query = f"""SELECT o.*, if(c.status <> o.status, c.changed_at, NULL) AS valid_to
                        FROM sales o LEFT JOIN latest c USING (order_id)
                        UNION ALL
                        SELECT {_COLUMNS}, NULL FROM latest ANTI JOIN sales USING (order_id, status)"""
-    return output.checksum(output.relation(sales).query("sales", query))
+    return output.checksum(_query(query, sales=output.relation(sales), latest=duckdb.read_parquet(str(latest))))
 
 
 def _type_2(bench: Bench, latest: Path) -> None:

@@ -180,3 +180,14 @@ void *arena_grow_list(Arena *arena, void *items, size_t count, size_t *capacity,
     }
     return grown;
 }
+
+static void destroy_lock(void *lock)
+{
+    pthread_mutex_destroy(lock);
+}
+
+Status arena_init_lock(pthread_mutex_t *lock, Arena *arena, Error *error)
+{
+    pthread_mutex_init(lock, NULL);
+    return arena_defer(arena, destroy_lock, lock, error);
+}

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdarg.h>
 
 #include "base/budget.h"
@@ -32,6 +33,8 @@ void arena_release(Arena *arena);
 void arena_adopt(Arena *arena, Arena *from);
 /* Calls cleanup(object) at release, or at once if this fails. It makes early returns safe while owning `object`. */
 MUST_CHECK Status arena_defer(Arena *arena, void (*cleanup)(void *object), void *object, Error *error);
+/* Initialises a lock that lasts as long as the arena. */
+MUST_CHECK Status arena_init_lock(pthread_mutex_t *lock, Arena *arena, Error *error);
 /* An arena that is released with `parent`, if not before. */
 MUST_CHECK Status arena_child(Arena **out, Arena *parent, Error *error);
 /* An array of such arenas, for example one for each lane of a parallel loop. */

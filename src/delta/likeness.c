@@ -61,8 +61,8 @@ static bool same_but_for_marks(const char *a, const char *b)
 
 static bool same_columns(const Metadata *old, const Metadata *new)
 {
-    bool same = strings_equal(old->id, new->id) && old->schema_json && new->schema_json &&
-                same_but_for_marks(old->schema_json, new->schema_json) &&
+    bool same = strings_equal(old->id, new->id) && old->schema_json &&
+                new->schema_json &&same_but_for_marks(old->schema_json, new->schema_json) &&
                 old->partition_columns.count == new->partition_columns.count;
     for (size_t i = 0; same && i < old->partition_columns.count; i++)
         same = strings_equal(old->partition_columns.items[i], new->partition_columns.items[i]);

@@ -48,8 +48,8 @@ bool stats_has_bounds(const Type *type);
  */
 MUST_CHECK Status stats_format(Text *out, const Snapshot *snapshot, int64_t row_count, const LeafStats *leaves,
                                Arena *arena, Error *error);
-/* The same for a file that is in the table: `leaves` gives the paths that are `gaps`, and the others keep what they have.
- * The counts and bounds cover deleted rows too.
+/* The same for a file that is in the table: `leaves` gives the paths that are `gaps`, and the others keep what they
+ * have. The counts and bounds cover deleted rows too.
  */
 MUST_CHECK Status stats_fill_gaps(Text *out, const Snapshot *snapshot, const AddFile *file, const bool *gaps,
                                   int64_t row_count, const LeafStats *leaves, Arena *arena, Error *error);

@@ -219,10 +219,12 @@ Status stats_fill_gaps(Text *out, const Snapshot *snapshot, const AddFile *file,
                           .out = &buffer,
                           .scratch = &scratch,
                           .section = section};
-        put_struct(&walk, keys[section], snapshot->schema.physical, old.size ? json_scan_find(old, keys[section]) : old);
+        put_struct(&walk, keys[section], snapshot->schema.physical,
+                   old.size ? json_scan_find(old, keys[section]) : old);
         ASSERT(walk.path == snapshot->schema.paths.count);
     }
-    bool is_wide = file->deletion_vector || (old.size && text_equal(json_scan_find(old, "tightBounds"), text_of("false")));
+    bool is_wide =
+        file->deletion_vector || (old.size && text_equal(json_scan_find(old, "tightBounds"), text_of("false")));
     if (is_wide || protocol_has(&snapshot->protocol, "deletionVectors"))
         json_put_bool(&buffer, "tightBounds", !is_wide);
     json_close(&buffer, '}');

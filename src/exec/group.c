@@ -117,11 +117,6 @@ static Status feed_input(Grouper *self, size_t input, Source *rows, size_t lanes
 
 /* Making a grouper */
 
-static void destroy_lock(void *lock)
-{
-    pthread_mutex_destroy(lock);
-}
-
 static size_t least_table_bytes(const Grouping *grouping)
 {
     return MAX(LEAST_GROUPS * group_bytes(grouping), LEAST_TABLE_BYTES);
@@ -147,8 +142,7 @@ static Status grouper_new(Grouper **out, Grouper shape, const Type *input, size_
     self->finishing_bytes = MAX(memory_bytes / 8 * 3, LEAST_GROUPING_BYTES / 2);
     for (size_t i = 0; i < self->grouping.aggregate_count; i++)
         self->state_grows |= aggregate_grows(&self->grouping.aggregates[i]);
-    pthread_mutex_init(&self->lock, NULL);
-    TRY(arena_defer(parent, destroy_lock, &self->lock, error));
+    TRY(arena_init_lock(&self->lock, parent, error));
     TRY(arena_child(&self->arena, parent, error));
     TRY(type_struct(&self->key_type, input->fields, self->grouping.key_count, parent, error));
     ALLOC(self->tables, self->lane_count, self->arena, error);

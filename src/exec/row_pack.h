@@ -1,4 +1,5 @@
-/* Rows as bytes, for those that are kept one by one and read many at a time. The bytes are trusted, and never stored. */
+/* Rows as bytes, for those that are kept one by one and read many at a time. The bytes are trusted, and never stored.
+ */
 #pragma once
 
 #include "column/vector.h"

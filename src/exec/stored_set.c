@@ -222,20 +222,14 @@ static Status between(StoredSet *set, Bounds bounds, size_t most_rows, Vector *o
     return row_tree_read(out, ((Set *)set)->tree, window, arena, error);
 }
 
-static void destroy_lock(void *lock)
-{
-    pthread_mutex_destroy(lock);
-}
-
 Status stored_set_new(StoredSet **out, Source *input, Runtime *runtime, Arena *arena, Error *error)
 {
     Set *self;
     ALLOC(self, 1, arena, error);
     *self = (Set){.set = {.schema = input->schema, .find = find, .might_match = might_match, .between = between},
-                  .runtime = runtime,
-                  .lock = PTHREAD_MUTEX_INITIALIZER};
+                  .runtime = runtime};
     *out = &self->set;
-    TRY(arena_defer(arena, destroy_lock, &self->lock, error));
+    TRY(arena_init_lock(&self->lock, arena, error));
     TRY(arena_child(&self->arena, arena, error));
     TRY(reservation_new(&self->hashing, arena, error));
     TRY(row_set_new(&self->masks, type_of(TYPE_BINARY), self->arena, error));

@@ -70,7 +70,8 @@ static void put_sizes(ResultBuilder *row, SizeSummary sizes)
 }
 
 /* zOrderStats and clusteringStats, of which at most one applies. */
-static void put_cube_stats(ResultBuilder *row, LayoutMode mode, const OptimizePlan *plan, const OptimizeProgress *changes)
+static void put_cube_stats(ResultBuilder *row, LayoutMode mode, const OptimizePlan *plan,
+                           const OptimizeProgress *changes)
 {
     if (plan->mode != mode) {
         result_null(row);
@@ -121,7 +122,8 @@ static Status new_row(ResultBuilder **out, Arena *arena, Error *error)
     return result_new(out, text.data, arena, error);
 }
 
-Status optimize_result(Source **out, const OptimizePlan *plan, const OptimizeProgress *progress, Arena *arena, Error *error)
+Status optimize_result(Source **out, const OptimizePlan *plan, const OptimizeProgress *progress, Arena *arena,
+                       Error *error)
 {
     OptimizeProgress changes = progress ? *progress : progress_estimate(plan);
     if (!changes.batch_count)

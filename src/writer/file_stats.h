@@ -16,6 +16,7 @@ bool file_stats_can_count(const Type *type);
 /* What the footer proves of the `wanted` ones of table->schema.paths, none of which is a partition column. */
 MUST_CHECK Status file_stats_from_footer(FileMeasure *out, const Snapshot *table, const ParquetFile *file,
                                          const bool *wanted, Arena *arena, Error *error);
-/* Reads the paths that are still unknown, a batch at a time. Strings may be cut, far past what the log keeps of them. */
+/* Reads the paths that are still unknown, a batch at a time. Strings may be cut, far past what the log keeps of them.
+ */
 MUST_CHECK Status file_stats_from_values(FileMeasure *measure, const Snapshot *table, const ParquetFile *file,
                                          Arena *arena, Error *error);

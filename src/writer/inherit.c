@@ -10,16 +10,11 @@ struct Inheritance {
     Arena *arena;
 };
 
-static void destroy_lock(void *lock)
-{
-    pthread_mutex_destroy(lock);
-}
-
 Status inheritance_new(Inheritance **out, const FileJob *job, bool keeps_values, Arena *arena, Error *error)
 {
     ALLOC(*out, 1, arena, error);
-    **out = (Inheritance){.plan = job->plan, .keeps_values = keeps_values, .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRY(arena_defer(arena, destroy_lock, &(*out)->lock, error));
+    **out = (Inheritance){.plan = job->plan, .keeps_values = keeps_values};
+    TRY(arena_init_lock(&(*out)->lock, arena, error));
     return arena_child(&(*out)->arena, arena, error);
 }
 

@@ -1,5 +1,6 @@
 /* A rewrite keeps no map from its input rows to its output rows, since that would tax every run. None is needed: a
- * table is a bag of rows, so two rows that are equal in every column, and in their row ids, can stand in for each other.
+ * table is a bag of rows, so two rows that are equal in every column, and in their row ids, can stand in for each
+ * other.
  *
  * 1. Count, from the log, the rows that each input has lost since the task last caught up.
  * 2. Read those rows whole, through the same reader as the rewrite did, so that values are converted in the same way.

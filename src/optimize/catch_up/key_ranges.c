@@ -135,8 +135,8 @@ Status key_ranges_match_file(bool *out, const KeyRanges *ranges, const AddFile *
 }
 
 /* Keys may end their pages at different rows, so the row group is cut wherever a page of any key ends. */
-static Status match_group(DeletedRows *rows, const KeyRanges *self, const ParquetFile *file, const ParquetLeaf *leaves, size_t group,
-                          BoxNumbers in_file, Arena *scratch, Error *error)
+static Status match_group(DeletedRows *rows, const KeyRanges *self, const ParquetFile *file, const ParquetLeaf *leaves,
+                          size_t group, BoxNumbers in_file, Arena *scratch, Error *error)
 {
     Bounds bounds[MOST_KEYS] = {0};
     PageBoundsList pages[MOST_KEYS] = {0};

@@ -49,7 +49,8 @@ Status ledger_lose(Ledger *ledger, size_t task, const char *why, Error *error)
 
 Status fail_for_loss(const char *loss, Error *error)
 {
-    return FAIL_CLASS(error, STATUS_CONFLICT, "ConcurrentDeleteReadException", "%s. Nothing was committed; run the statement again", loss);
+    return FAIL_CLASS(error, STATUS_CONFLICT, "ConcurrentDeleteReadException",
+                      "%s. Nothing was committed; run the statement again", loss);
 }
 
 /* Finds the input that an action names, and notes the event. *number is NO_FILE unless its task is still in play. */

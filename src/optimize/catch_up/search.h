@@ -47,7 +47,8 @@ typedef struct {
     DeletedRows *const *hidden; /* for each output: the rows found so far, which are not found again */
     SoughtRows *sought;
     Sieve sieve;
-    /* Where to look: at most one of these is set. `places` has the likely positions in each output, or NULL for none. */
+    /* Where to look: at most one of these is set. `places` has the likely positions in each output, or NULL for none.
+     */
     const KeyRanges *key_ranges;
     DeletedRows *const *places;
     bool widens_places; /* to their whole row groups */

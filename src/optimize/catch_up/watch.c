@@ -89,7 +89,8 @@ static void look(LogWatch *watch)
         if (!ledger_judge(&watch->ledger, task, &watch->checker.rebased, &ignored))
             watch->is_lost[task] = watch->ledger.tasks[task].loss != NULL;
     int64_t end_ms = clock_now_ms();
-    watch->next_look_ms = end_ms + CLAMP(end_ms - start_ms, LEAST_PAUSE_MS / PAUSES_PER_LOOK, LEAST_PAUSE_MS) * PAUSES_PER_LOOK;
+    watch->next_look_ms =
+        end_ms + CLAMP(end_ms - start_ms, LEAST_PAUSE_MS / PAUSES_PER_LOOK, LEAST_PAUSE_MS) * PAUSES_PER_LOOK;
 }
 
 const char *log_watch_loss(const LogWatch *watch, size_t task)
