@@ -16,7 +16,7 @@ PUBLIC_HEADER = "shoal.h"
 # From the bottom up. The public header is a room of its own, which the session implements.
 ROOMS = [
     *["base", "column", "store", "parquet", "expr", "exec", "delta", "layout", "table", "scan", "writer", "optimize"],
-    *["dml", "ddl", "maintenance", "sql", "planner", PUBLIC_HEADER, "session"],
+    *["dml", "ddl", "maintenance", "sql", "querylog", "planner", PUBLIC_HEADER, "session"],
 ]
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 TYPE_NAME = re.compile(r"^(?:} (\w+);|typedef .*\(\*(\w+)\)\(|typedef [^;\n]* \**(\w+)(?:\[\w+\])?;)", re.MULTILINE)

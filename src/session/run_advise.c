@@ -12,9 +12,9 @@ typedef struct {
     const Snapshot *table;
     FilterList filters;
     size_t *uses; /* for each of the schema's paths */
-} Workload;
+} FilterReading;
 
-static Status add_filter(Workload *workload, const Expr *where, const char *qualifier, Error *error)
+static Status add_filter(FilterReading *workload, const Expr *where, const char *qualifier, Error *error)
 {
     const TableSchema *schema = &workload->table->schema;
     Arena *arena = workload->run->arena;
@@ -35,7 +35,7 @@ static Status add_filter(Workload *workload, const Expr *where, const char *qual
 }
 
 /* Whatever name follows FROM is taken to be the table. */
-static Status add_query(Workload *workload, const Query *query, Error *error)
+static Status add_query(FilterReading *workload, const Query *query, Error *error)
 {
     const Relation *from = query->kind == QUERY_SELECT ? query->select.from : NULL;
     if (from && from->kind == RELATION_QUERY)
@@ -47,7 +47,7 @@ static Status add_query(Workload *workload, const Query *query, Error *error)
                : STATUS_OK;
 }
 
-static Status read_queries(Workload *workload, const char *text, Error *error)
+static Status read_queries(FilterReading *workload, const char *text, Error *error)
 {
     Parser parser = parser_on(text_of(text), workload->run->arena, error);
     for (size_t number = 1;; number++) {
@@ -68,13 +68,15 @@ static Status read_queries(Workload *workload, const char *text, Error *error)
 Status run_advise(Run *run, const Statement *statement, Error *error)
 {
     TablePlace place;
-    Workload workload = {.run = run};
+    FilterReading workload = {.run = run};
     KeySample sample;
     Advice advice;
     ResultBuilder *result = NULL;
     TRY(run_target(&workload.table, &place, run, &statement->table, error));
+    if (statement->log.path)
+        return FAIL(error, STATUS_UNSUPPORTED, "give the queries as text");
     ALLOC(workload.uses, workload.table->schema.paths.count, run->arena, error);
-    TRY(read_queries(&workload, statement->queries, error));
+    TRY(read_queries(&workload, statement->log.text, error));
     TRY(key_sample_take(&sample, workload.table, workload.uses, run->arena, error));
     TRY(advice_work_out(&advice, &sample, workload.filters, run->context->settings, run->arena, error));
     if (!advice.trials.count)

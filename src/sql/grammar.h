@@ -75,6 +75,8 @@ MUST_CHECK Status parse_copy_into(Parser *parser, Statement *out);
 
 /* parse_maintenance.c */
 
+/* FOR 'queries', or FOR QUERIES FROM 'path' [OPTIONS (k = v)] */
+MUST_CHECK Status parse_query_log(Parser *parser, QueryLogName *out);
 MUST_CHECK Status parse_optimize(Parser *parser, Statement *out);
 MUST_CHECK Status parse_reorg(Parser *parser, Statement *out);
 MUST_CHECK Status parse_check(Parser *parser, Statement *out);

@@ -49,8 +49,18 @@ static Status parse_flag(Parser *parser, const char *words, bool *flag)
     return STATUS_OK;
 }
 
+Status parse_query_log(Parser *parser, QueryLogName *out)
+{
+    TRY(parse_clause_once(parser, "FOR", query_log_is_named(out)));
+    if (!parser_at(parser, "QUERIES"))
+        return parse_string(parser, &out->text);
+    TRY(parser_expect(parser, "QUERIES FROM"));
+    TRY(parse_string(parser, &out->path));
+    return parser_accept(parser, "OPTIONS") ? parse_options(parser, &out->options) : STATUS_OK;
+}
+
 /* They come in any order. */
-static Status parse_optimize_clauses(Parser *parser, Optimize *optimize, OptionList *options)
+static Status parse_optimize_clauses(Parser *parser, Optimize *optimize, QueryLogName *log, OptionList *options)
 {
     while (parser->token.kind != TOKEN_END && !parser_at(parser, ";")) {
         if (parser_at(parser, "FULL")) {
@@ -65,6 +75,8 @@ static Status parse_optimize_clauses(Parser *parser, Optimize *optimize, OptionL
         } else if (parser_at(parser, "ZORDER")) {
             TRY(parse_clause_once(parser, "ZORDER BY", optimize->zorder_by.count));
             TRY(parse_column_paths(parser, &optimize->zorder_by));
+        } else if (parser_at(parser, "FOR")) {
+            TRY(parse_query_log(parser, log));
         } else if (parser_at(parser, "WITH")) {
             TRY(parse_clause_once(parser, "WITH", options->count));
             TRY(parse_options(parser, options));
@@ -80,7 +92,7 @@ Status parse_optimize(Parser *parser, Statement *out)
     Optimize *optimize = &out->optimize;
     OptionList options = {0};
     TRY(parse_table_name(parser, &out->table));
-    TRY(parse_optimize_clauses(parser, optimize, &options));
+    TRY(parse_optimize_clauses(parser, optimize, &out->log, &options));
     for (size_t i = 0; i < options.count; i++)
         TRY(read_optimize_option(parser, options.items[i], optimize));
     if (optimize->cluster_by.count && optimize->zorder_by.count)
@@ -145,6 +157,8 @@ Status parse_maintain(Parser *parser, Statement *out)
     const char *budget = NULL;
     *maintain = (Maintain){.budget_bytes = INT64_MAX};
     TRY(parse_string(parser, &out->table.path));
+    if (parser_at(parser, "FOR"))
+        TRY(parse_query_log(parser, &out->log));
     if (parser_accept(parser, "BUDGET"))
         TRY(parse_string(parser, &budget));
     if (budget && !parse_size(text_of(budget), 1, &maintain->budget_bytes))
@@ -189,8 +203,7 @@ Status parse_generate(Parser *parser, Statement *out)
 Status parse_advise(Parser *parser, Statement *out)
 {
     TRY(parse_table_name(parser, &out->table));
-    TRY(parser_expect(parser, "FOR"));
-    return parse_string(parser, &out->queries);
+    return parse_query_log(parser, &out->log);
 }
 
 Status parse_restore(Parser *parser, Statement *out)

@@ -109,7 +109,7 @@ typedef enum {
     STATEMENT_REORG,           /* table, optimize */
     STATEMENT_VACUUM,          /* table, vacuum */
     STATEMENT_MAINTAIN,        /* table.path, maintain */
-    STATEMENT_ADVISE,          /* table, queries */
+    STATEMENT_ADVISE,          /* table, log */
     STATEMENT_ANALYZE,         /* table */
     STATEMENT_CHECK,           /* table */
     STATEMENT_REPAIR,          /* table, dry_run */
@@ -132,11 +132,23 @@ typedef enum {
     STATEMENT_RESET,           /* key */
 } StatementKind;
 
+/* What follows FOR: either the queries themselves, or the file, folder or glob that holds them. */
+typedef struct {
+    const char *text, *path;
+    OptionList options; /* with a path */
+} QueryLogName;
+
+static inline bool query_log_is_named(const QueryLogName *log)
+{
+    return log->text || log->path;
+}
+
 struct Statement {
     StatementKind kind;
     const char *verb;    /* for messages: "CREATE TABLE" */
     NamedQueryList with; /* before INSERT, UPDATE, DELETE or MERGE */
     TableName table;
+    QueryLogName log; /* of ADVISE, and maybe of OPTIMIZE or MAINTAIN */
     union {
         const Query *query;
         CreateTable create;
@@ -148,7 +160,6 @@ struct Statement {
         Optimize optimize;
         Vacuum vacuum;
         Maintain maintain;
-        const char *queries;
         struct {
             AsOf as_of;
             bool dry_run;
