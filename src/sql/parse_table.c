@@ -370,10 +370,8 @@ Status parse_alter_table(Parser *parser, Statement *out)
     for (size_t i = 0; i < COUNT_OF(changes); i++)
         if (parser_accept(parser, changes[i].words))
             return changes[i].parse(parser, &out->alter);
-    return PARSE_FAIL(
-        parser,
-        "expected CLUSTER BY, REPLACE PARTITIONED BY, SET or UNSET TBLPROPERTIES, ADD COLUMNS, RENAME, ALTER or DROP "
-        "COLUMN, ADD or DROP CONSTRAINT, or DROP FEATURE");
+    return PARSE_FAIL(parser, "expected CLUSTER BY, REPLACE PARTITIONED BY, SET or UNSET TBLPROPERTIES, ADD COLUMNS, "
+                              "RENAME COLUMN, ALTER or DROP COLUMN, ADD or DROP CONSTRAINT, or DROP FEATURE");
 }
 
 Status parse_convert(Parser *parser, Statement *out)
