@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/system.h"
+
 Status runtime_init(Runtime *runtime, size_t thread_count, size_t memory_limit_bytes, Error *error)
 {
     const char *temporary = getenv("TMPDIR");
@@ -40,6 +42,18 @@ void runtime_release(Runtime *runtime)
     runtime->budget = NULL;
 }
 
+void runtime_init_for_table(Runtime *runtime, const Runtime *statement, const char *table_path)
+{
+    ASSERT(statement->root);
+    *runtime = (Runtime){.root = statement->root,
+                         .budget = statement->budget,
+                         .pool = statement->pool,
+                         .spill_directory = statement->spill_directory,
+                         .subject = table_path,
+                         .committed_version = -1,
+                         .cancel_count = statement->cancel_count};
+}
+
 static Runtime *root_of(Runtime *runtime)
 {
     return runtime->root ? runtime->root : runtime;
@@ -63,11 +77,18 @@ void runtime_pause(Runtime *runtime)
     pool_stop_workers(runtime->pool);
 }
 
+bool runtime_is_past_deadline(const Runtime *runtime)
+{
+    return runtime->deadline_ms && clock_now_ms() >= runtime->deadline_ms;
+}
+
 Status runtime_check(Runtime *runtime, Error *error)
 {
     const Runtime *root = root_of(runtime);
     if (root->cancelled || root->cancel_count != runtime->cancel_count)
         return FAIL(error, STATUS_CANCELLED, "the statement was cancelled");
+    if (runtime_is_past_deadline(runtime))
+        return FAIL(error, STATUS_CANCELLED, "the time limit was reached");
     return runtime->interrupt ? runtime->interrupt(runtime->interrupter, error) : STATUS_OK;
 }
 
@@ -89,7 +110,7 @@ void runtime_notice(Runtime *runtime, const char *format, ...)
 static void report_and_unlock(Runtime *runtime)
 {
     Runtime *root = root_of(runtime);
-    if (root->on_progress && runtime->stage)
+    if (root->on_progress && runtime->stage && !runtime->share_bytes)
         root->on_progress(root->listener, runtime->stage,
                           runtime->total ? MIN(runtime->done, runtime->total) : runtime->done, runtime->total);
     pthread_mutex_unlock(&root->callback_lock);

@@ -1,7 +1,8 @@
 /* What every long-running step needs: memory, threads, cancellation, and a way to report notices and progress.
  *
  * A session has a root runtime. Each statement has a child of it, with the memory, threads and spill folder that were
- * set when the statement began. Cancellation and the callbacks are the root's.
+ * set when the statement began. Cancellation and the callbacks are the root's. A statement that works on many tables
+ * gives each a runtime of its own, so that several can be worked on at once.
  */
 #pragma once
 
@@ -18,6 +19,10 @@ typedef struct Runtime {
     const char *spill_directory;
     const char *subject;                    /* the prefix of notices, while a statement works on one of many tables */
     atomic_int_least64_t committed_version; /* the last version that the running statement committed; -1 for none */
+
+    /* Only in a table's runtime. */
+    int64_t deadline_ms; /* by clock_now_ms; from then on runtime_check fails as after a cancel. 0 for none */
+    size_t share_bytes;  /* if set, other tables run beside it: it writes within this much, and reports no progress */
 
     /* Optional, in a child. runtime_check calls it, from any thread, and its failure stops the work as a cancel does.
      * It is set and cleared only while no parallel loop runs.
@@ -45,6 +50,8 @@ MUST_CHECK Status runtime_init(Runtime *runtime, size_t thread_count, size_t mem
 MUST_CHECK Status runtime_init_child(Runtime *runtime, Runtime *root, size_t thread_count, Budget *budget,
                                      const char *spill_directory, Error *error);
 void runtime_release(Runtime *runtime);
+/* For one of the many tables of a running statement, whose memory and threads it shares. It needs no release. */
+void runtime_init_for_table(Runtime *runtime, const Runtime *statement, const char *table_path);
 
 /* Cancels whatever is running under a root. It is safe to call in a signal handler. */
 void runtime_cancel(Runtime *root);
@@ -56,6 +63,7 @@ void runtime_pause(Runtime *runtime);
 
 /* STATUS_CANCELLED once the statement has been cancelled. Call it once a batch. */
 MUST_CHECK Status runtime_check(Runtime *runtime, Error *error);
+bool runtime_is_past_deadline(const Runtime *runtime);
 void runtime_notice(Runtime *runtime, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Starts a stage of `total` units of work (0: unknown). `stage` is a string literal. */
 void runtime_begin_stage(Runtime *runtime, const char *stage, uint64_t total);

@@ -41,6 +41,7 @@ typedef struct {
     bool unpartition;           /* also drop the table's partitioning, if it has any; needs `cluster_by` */
     int64_t budget_bytes;       /* rewrite only the most useful files, of at most this size in all; 0 for no limit */
     int64_t target_bytes;       /* the file size for this run, overriding all settings; 0 when not given */
+    bool keeps_vorder;          /* leave the files that have Microsoft's V-Order alone */
     bool is_quiet;              /* give no notices */
     const AddFileList *written; /* if set, this is auto compaction of the partitions that these files are in */
     size_t placed_count;        /* if set, only this many files at the snapshot's end are selected; see on_write.c */

@@ -84,6 +84,8 @@ typedef struct {
     int64_t limit; /* of HISTORY; -1: none */
     bool as_html;  /* of HEALTH */
     AsOf earlier;
+    bool is_under; /* HEALTH UNDER: the table's path is a folder of tables */
+    TableFilter filter;
 } Describe;
 
 typedef struct {

@@ -86,7 +86,14 @@ typedef struct {
 
 typedef LIST_OF(MergeClause) MergeClauseList;
 
+/* Which of the tables under a folder are meant, as shell patterns. Without any to include, all are included. */
 typedef struct {
-    int64_t budget_bytes; /* to rewrite, in all */
-    bool vacuums, dry_run;
+    StringList include, exclude;
+} TableFilter;
+
+typedef struct {
+    TableFilter filter;
+    int64_t budget_bytes;  /* to rewrite, in all */
+    int64_t time_limit_ms; /* 0: none */
+    bool vacuums, keeps_vorder, dry_run;
 } Maintain;

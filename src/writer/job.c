@@ -83,7 +83,8 @@ Status file_job_init(FileJob *job, const FileOptions *options, Arena *arena, Err
 size_t writer_reserve(Reservation *reservation, const DeltaTable *table)
 {
     size_t least_bytes = MIN(budget_limit(reservation->budget), LEAST_JOB_BYTES);
-    size_t size_bytes = reservation_resize(reservation, least_bytes, SIZE_MAX);
+    size_t share_bytes = table->runtime->share_bytes;
+    size_t size_bytes = reservation_resize(reservation, least_bytes, share_bytes ? share_bytes : SIZE_MAX);
     if (store_traits(table->store, table->path)->reads_ahead)
         reservation_shrink(reservation, MAX(size_bytes - size_bytes / 4, least_bytes));
     return reservation->size_bytes;
