@@ -202,8 +202,9 @@ static void format_commit_info(Buffer *out, const Commit *commit, int64_t timest
                                                              : "Serializable");
     json_put_bool(out, "isBlindAppend", transaction_is_blind_append(transaction));
     json_put_map(out, "operationMetrics", &transaction->metrics);
-    if (transaction->user_metadata)
-        json_put_string(out, "userMetadata", transaction->user_metadata);
+    const char *user_metadata = transaction->user_metadata ? transaction->user_metadata : commit->table->user_metadata;
+    if (user_metadata)
+        json_put_string(out, "userMetadata", user_metadata);
     /* Every operation that copies or updates rows keeps their ids. */
     if (properties->row_tracking)
         json_put_raw(out, "tags", text_of("{\"delta.rowTracking.preserved\":\"true\"}"));

@@ -25,7 +25,7 @@ static Status update_manifests(const Snapshot *table, const Actions *own, Error 
 
 static bool is_checkpoint_due(const Snapshot *table)
 {
-    return table->version > 0 && table->version % table->properties.checkpoint_interval == 0;
+    return properties_checkpoint_is_due(&table->properties, table->version);
 }
 
 /* Without the files, the new totals are known only if nothing but new files came: the commit of another writer may have

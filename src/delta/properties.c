@@ -90,6 +90,8 @@ static const Property PROPERTIES[] = {
     {"delta.dataSkippingNumIndexedCols", KIND_NUMBER, .offset = AT(indexed_column_count), .min = -1, .max = INT32_MAX},
     {PROPERTY_STATS_COLUMNS, KIND_TEXT, .offset = AT(stats_columns)},
     {"delta.dataSkippingStringPrefixLength", KIND_NUMBER, .offset = AT(string_prefix_length), .max = INT32_MAX},
+    {"delta.stats.extended.collect", KIND_BOOL, .offset = UNREAD},
+    {"delta.stats.extended.inject", KIND_BOOL, .offset = UNREAD},
     {"delta.randomizeFilePrefixes", KIND_BOOL, .offset = AT(randomize_file_prefixes)},
     {"delta.randomPrefixLength", KIND_NUMBER, .offset = AT(random_prefix_length), .min = 1, .max = INT32_MAX},
     {"delta.targetFileSize", KIND_SIZE, .offset = AT(target_file_size_bytes)},
@@ -111,6 +113,7 @@ static const Property PROPERTIES[] = {
     {PROPERTY_CLUSTERING_RANKED, KIND_TEXT, .offset = AT(ranked_keys)},
     {PROPERTY_DATABRICKS_RANKED, KIND_TEXT, .offset = AT(ranked_keys), .yields_to = PROPERTY_CLUSTERING_RANKED},
     {PROPERTY_BLOOM_COLUMNS, KIND_TEXT, .offset = AT(bloom_columns)},
+    {"shoal.maintain.enabled", KIND_FLAG, .offset = AT(maintained)},
     {"shoal.rowGroup.rows", KIND_NUMBER, .offset = AT(row_group_rows), .min = LEAST_ROW_GROUP_LIMIT,
      .max = MOST_ROW_GROUP_LIMIT},
 };

@@ -67,6 +67,7 @@ typedef struct {
     int64_t target_file_size_bytes, adaptive_file_size_bytes; /* 0 when unset */
     PropertyFlag auto_optimize;                               /* the legacy delta.autoOptimize */
     PropertyFlag optimize_write, auto_compact, vorder;
+    PropertyFlag maintained; /* false opts out of MAINTAIN */
     bool portable_clustering, auto_clustering, clusters_on_write;
     const char *ranked_keys, *bloom_columns; /* lists of columns; NULL when unset */
     int64_t row_group_rows;                  /* the most; 0 when unset */
@@ -81,6 +82,11 @@ MUST_CHECK Status properties_parse(TableProperties *out, const StringMap *config
 
 /* Replaces *codec with the one that delta.parquet.compression.codec names. False when it names none that Shoal has. */
 bool properties_codec(const TableProperties *properties, Codec *codec);
+static inline bool properties_checkpoint_is_due(const TableProperties *properties, int64_t version)
+{
+    return version > 0 && version % properties->checkpoint_interval == 0;
+}
+
 /* Whether the key asks for a protocol version or a feature, and so is never stored. */
 bool property_is_protocol_request(const char *key);
 

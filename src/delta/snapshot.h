@@ -10,8 +10,9 @@ typedef struct {
     Store *store;
     const char *path; /* whole, as path_locate gives it */
     Runtime *runtime;
-    const TimeZone *zone;   /* of the partition timestamps that name none */
-    bool drops_nanoseconds; /* a rewrite may cut a timestamp to microseconds */
+    const TimeZone *zone;      /* of the partition timestamps that name none */
+    const char *user_metadata; /* for every commit that has none of its own; may be NULL */
+    bool drops_nanoseconds;    /* a rewrite may cut a timestamp to microseconds */
     bool skips_checksums;
 } DeltaTable;
 

@@ -110,7 +110,9 @@ static Status prepare_values(Query *query, const Insert *insert, const Type *sch
 Status run_load_for_append(const Snapshot **out, Run *run, const TablePlace *place, Error *error)
 {
     TRY(run_load_latest(out, run, place, NEEDS_TOTALS, error));
-    if ((*out)->properties.symlink_manifests || policy_auto_compact(run->context->settings, *out))
+    const Settings *settings = run->context->settings;
+    if ((*out)->properties.symlink_manifests ||
+        (policy_auto_compact(settings, *out) && !settings->auto_compact.on_checkpoint_only))
         TRY(run_load_latest(out, run, place, NEEDS_FILES, error));
     return STATUS_OK;
 }

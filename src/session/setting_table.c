@@ -78,6 +78,8 @@ const SettingRule SETTING_RULES[] = {
      .help = "Auto compaction's target file size, unless the table has one"},
     {RULE(DB "autoCompact.minFileSize", SIZE, auto_compact.min_file_bytes, NULL), .min = 1,
      .help = "Auto compaction merges files under this size. Unset: half the target"},
+    {RULE(MS "autoCompact.onCheckpointOnly.enabled", BOOLEAN, auto_compact.on_checkpoint_only, "false"),
+     .help = "Auto compaction runs only after a write that gets a checkpoint, and then looks at every partition"},
 
     {RULE(KEY_OPTIMIZE_WRITE, TOGGLE, optimize_write.enabled, NULL),
      .help = "Write as few files as possible. It is on if nothing else decides; RESET of this key turns that off"},
@@ -106,6 +108,8 @@ const SettingRule SETTING_RULES[] = {
      .help = "The id of the application that is writing, so that a write which it repeats can be skipped"},
     {RULE(DB "write.txnVersion", INTEGER, txn_version, NULL),
      .help = "A write is skipped if the application has already committed this version number or a higher one"},
+    {RULE(DB "commitInfo.userMetadata", TEXT, user_metadata, NULL),
+     .help = "A note that every commit stores in the table's history. The writer option userMetadata wins over it"},
     {RULE(MS "merge.lowShuffle.enabled", BOOLEAN, low_shuffle_merge, "true"),
      .help = "When MERGE rewrites a file, it keeps the file's layout, or else puts the unchanged rows in files of "
              "their own"},

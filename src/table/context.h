@@ -20,6 +20,7 @@ static inline DeltaTable context_table(const Context *context, const char *path)
                         .path = path,
                         .runtime = context->runtime,
                         .zone = context->zone,
+                        .user_metadata = context->settings->user_metadata,
                         .drops_nanoseconds = context->settings->parquet.drops_nanoseconds,
                         .skips_checksums = !context->settings->writes_checksums};
 }

@@ -75,6 +75,7 @@ typedef struct {
         Toggle enabled;
         int64_t min_num_files;
         int64_t max_file_bytes, min_file_bytes;
+        bool on_checkpoint_only;
     } auto_compact;
 
     struct {
@@ -94,8 +95,9 @@ typedef struct {
     ResourceProfile profile;
     PartitionOverwriteMode partition_overwrite_mode;
     bool schema_auto_merge;
-    const char *txn_app_id; /* NULL: unset */
-    int64_t txn_version;    /* -1: unset */
+    const char *txn_app_id;    /* NULL: unset */
+    int64_t txn_version;       /* -1: unset */
+    const char *user_metadata; /* NULL: unset */
     bool low_shuffle_merge;
     bool retention_check, refuses_damaged_log;
     bool writes_checksums;

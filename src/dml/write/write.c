@@ -284,6 +284,6 @@ Status table_write_commit(TableWrite *write, Error *error)
     write->keeps_files = result.outcome != COMMIT_NOT_MADE;
     TRY(status);
     warn_of_tiny_partitions(write);
-    auto_compact(write->context, transaction);
+    auto_compact(write->context, transaction, result.version);
     return STATUS_OK;
 }
