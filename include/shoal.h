@@ -131,6 +131,17 @@ typedef int (*shoal_credentials_callback)(void *context, const char *bucket, cha
 
 /* Replaces the callback. It may be NULL. */
 SHOAL_API void shoal_supply_credentials(shoal_session *session, shoal_credentials_callback callback, void *context);
+/* The same, but the callback is asked about each table, such as "s3://lake/sales", and its answer is used only there.
+ * Outside any table it gets the file or folder that is wanted. A session has one callback, of either kind.
+ */
+SHOAL_API void shoal_supply_table_credentials(shoal_session *session, shoal_credentials_callback callback,
+                                              void *context);
+/* Signs in for the table at a path or URL, and gives a JSON object of all the storage options with which another
+ * process can use it. They hold the keys or the token itself, and so are secret. `expires_at`, which may be NULL, gets
+ * the end of those in seconds since 1970, or 0 when that is unknown.
+ */
+SHOAL_API shoal_status shoal_storage_options(shoal_session *session, const char *location, char **options,
+                                             int64_t *expires_at, shoal_error *error);
 
 /* Makes the running statement, or the reading of a result, fail soon with SHOAL_CANCELLED, unless it has already
  * committed. The next statement starts afresh. Safe in a signal handler.

@@ -136,11 +136,28 @@ static PyObject *supply_credentials(PyObject *module, PyObject *args)
     (void)module;
     Engine *engine;
     PyObject *function;
-    if (!PyArg_ParseTuple(args, "O&O", as_engine, &engine, &function))
+    int is_per_table;
+    if (!PyArg_ParseTuple(args, "O&Op", as_engine, &engine, &function, &is_per_table))
         return NULL;
     engine->asks_python = true;
-    shoal_supply_credentials(engine->session, ask_credentials, Py_NewRef(function));
+    if (is_per_table)
+        shoal_supply_table_credentials(engine->session, ask_credentials, Py_NewRef(function));
+    else
+        shoal_supply_credentials(engine->session, ask_credentials, Py_NewRef(function));
     Py_RETURN_NONE;
+}
+
+static PyObject *storage_options(PyObject *module, PyObject *args)
+{
+    (void)module;
+    Engine *engine;
+    const char *location;
+    char *options;
+    shoal_error error;
+    if (!PyArg_ParseTuple(args, "O&s", as_engine, &engine, &location))
+        return NULL;
+    CALL(engine, &error, shoal_storage_options(engine->session, location, &options, NULL, &error));
+    return take_string(options);
 }
 
 static PyObject *set_setting(PyObject *module, PyObject *args)
@@ -413,6 +430,7 @@ static PyMethodDef functions[] = {
     {"version", version, METH_NOARGS, NULL},
     {"open_engine", open_engine, METH_VARARGS, NULL},
     {"supply_credentials", supply_credentials, METH_VARARGS, NULL},
+    {"storage_options", storage_options, METH_VARARGS, NULL},
     {"set_setting", set_setting, METH_VARARGS, NULL},
     {"get_setting", get_setting, METH_VARARGS, NULL},
     {"take_news", take_news, METH_O, NULL},

@@ -61,22 +61,33 @@ class Connection:
         *,
         storage_options: StorageOptions | None = None,
         credentials: Credentials | None = None,
+        table_credentials: Credentials | None = None,
         progress: bool = True,
     ) -> None:
+        if credentials and table_credentials:
+            raise TypeError("give either credentials or table_credentials")
         folder = None if warehouse is None else os.fspath(warehouse)
         self._engine = _native.open_engine(folder, threading.main_thread().ident or 0)
         self._lock, self._shows_progress, self._process = threading.RLock(), progress, os.getpid()
         self._storage: dict[str, str] = {}  # for workers, since a secret can't be read back
         self._credentials = credentials
         self._view_files: dict[str, object] = {}  # what the views that were made of results read, by name in lower case
-        if credentials:
-            _native.supply_credentials(self._engine, functools.partial(_ask, credentials))
+        if callback := credentials or table_credentials:
+            _native.supply_credentials(self._engine, functools.partial(_ask, callback), callback is table_credentials)
         for key, value in {**(conf or {}), **{_STORAGE + k: v for k, v in (storage_options or {}).items()}}.items():
             self.conf.set(key, value)
 
     @property
     def conf(self) -> Conf:
         return Conf(self)
+
+    def storage_options(self, location: _sql.Path) -> dict[str, str]:
+        """Signs in for the table at a path or URL, and gives all that another process needs to use it.
+
+        They hold the keys or the token itself, which may expire, and which nothing renews.
+        """
+        with self._working():
+            return dict(json.loads(_native.storage_options(self._engine, os.fspath(location))))
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:

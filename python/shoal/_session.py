@@ -98,14 +98,23 @@ def connect(
     *,
     storage_options: StorageOptions | None = None,
     credentials: Credentials | None = None,
+    table_credentials: Credentials | None = None,
     progress: bool = True,
 ) -> Session:
     """Opens a session. `warehouse` holds named tables; the default is $SHOAL_WAREHOUSE, or else ./warehouse.
 
     `storage_options` have delta-rs's names. `credentials` is called with a bucket's address whenever a token is needed,
     and gives a bearer token, or storage options with an optional `expires_at` in seconds since 1970.
+    `table_credentials` is the same, but is called with each table's path, as a catalog needs.
     """
-    session = Session(warehouse, conf, storage_options=storage_options, credentials=credentials, progress=progress)
+    session = Session(
+        warehouse,
+        conf,
+        storage_options=storage_options,
+        credentials=credentials,
+        table_credentials=table_credentials,
+        progress=progress,
+    )
     _connected[os.getpid()] = session
     return session
 

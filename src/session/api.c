@@ -158,6 +158,37 @@ void shoal_supply_credentials(shoal_session *session, shoal_credentials_callback
         session_set_credentials(session, (CredentialCallback){.call = callback, .context = context});
 }
 
+void shoal_supply_table_credentials(shoal_session *session, shoal_credentials_callback callback, void *context)
+{
+    if (!session_is_inherited(session))
+        session_set_credentials(session,
+                                (CredentialCallback){.call = callback, .context = context, .is_per_table = true});
+}
+
+static Status format_storage_options(Text *out, int64_t *expires_at, Run *run, const char *location, Error *error)
+{
+    StoreAccess access;
+    Buffer *json = NULL;
+    TRY(run_absolute_path(&location, run, location, error));
+    TRY(router_sign_in(&access, run->context->store, location, run->arena, error));
+    if (expires_at)
+        *expires_at = access.expires_ms / 1000;
+    TRY(buffer_in(&json, run->arena, error));
+    json_put_map(json, NULL, &access.options);
+    return buffer_take_text(json, out, run->arena, error);
+}
+
+shoal_status shoal_storage_options(shoal_session *session, const char *location, char **options, int64_t *expires_at,
+                                   shoal_error *error)
+{
+    ApiCall call;
+    Text text = {0};
+    Status status = begin_afresh(&call, session);
+    if (!status)
+        status = format_storage_options(&text, expires_at, &call.execution->run, location, &call.error);
+    return finish_with_text(&call, status, text, options, error);
+}
+
 void shoal_cancel(shoal_session *session)
 {
     runtime_cancel(&session->runtime);

@@ -109,7 +109,9 @@ static Status open_store(Session *session, Budget *budget, Error *error)
     if (status)
         forget_store(session);
     else if (session->credentials.call)
-        router_set_callback(store->router, (CredentialCallback){.call = ask_credentials, .context = session});
+        router_set_callback(store->router, (CredentialCallback){.call = ask_credentials,
+                                                                .context = session,
+                                                                .is_per_table = session->credentials.is_per_table});
     return status;
 }
 

@@ -12,6 +12,7 @@ enum {
     COUNT = 16,
     NAME_ONLY = 32,  /* its name is kept in place of its value */
     UNPREFIXED = 64, /* its variable in the environment has no prefix */
+    NOT_LISTED = 256,
     GIVEN_ONLY = 128 /* it is not read from the environment */
 };
 enum { S3 = 1 << CLOUD_S3, AZURE = 1 << CLOUD_AZURE, GCS = 1 << CLOUD_GCS, ANY = S3 | AZURE | GCS };
@@ -44,6 +45,7 @@ static const OptionRule RULES[] = {
     {OPTION(timeout), ANY, DURATION, {"timeout"}},
     {OPTION(connect_timeout), ANY, DURATION, {"connect_timeout"}},
     {OPTION(max_retries), ANY, COUNT, {"max_retries"}},
+    {OPTION(disable_bulk_delete), S3, FLAG, {"disable_bulk_delete"}},
     {OPTION(credentials_file), S3, 0, {"shared_credentials_file"}},
     {OPTION(config_file), S3, 0, {"config_file"}},
     {OPTION(session_name), S3, 0, {"role_session_name"}},
@@ -62,7 +64,7 @@ static const OptionRule RULES[] = {
     {OPTION(profile), S3, SIGNS_IN, {"profile"}},
     {OPTION(token_file), S3, SIGNS_IN, {"web_identity_token_file"}},
     {OPTION(token_file), AZURE, SIGNS_IN, {"federated_token_file"}},
-    {OPTION(role), S3, 0, {"role_arn"}},
+    {OPTION(role), S3, NOT_LISTED, {"role_arn"}},
     /* Secret, since people put the key itself here by mistake. */
     {OPTION(key_file), GCS, SIGNS_IN | SECRET, {"service_account", "service_account_path", "application_credentials"}},
     {OPTION(key_json), GCS, SIGNS_IN | SECRET, {"service_account_key"}},
@@ -200,6 +202,17 @@ Status storage_options_read(StorageOptions *out, Cloud cloud, const StringMap *g
         if (rule->traits & NAME_ONLY)
             value = rule->names[0];
         NEED(*(const char **)((char *)out + rule->offset) = arena_strdup(arena, value), arena, error);
+    }
+    return STATUS_OK;
+}
+
+Status storage_options_list(StringMap *out, Cloud cloud, const StorageOptions *options, Arena *arena, Error *error)
+{
+    *out = (StringMap){0};
+    for (const OptionRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++) {
+        const char *value = *(const char *const *)((const char *)options + rule->offset);
+        if (value && rule->clouds & 1U << cloud && !(rule->traits & (SIGNS_IN | NOT_LISTED | NAME_ONLY)))
+            PUSH(*out, arena, error, (StringPair){rule->names[0], value});
     }
     return STATUS_OK;
 }

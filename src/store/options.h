@@ -16,6 +16,7 @@ typedef struct {
     const char *key_file, *key_json, *anonymous, *instance_metadata;
     const char *allow_unsafe_rename, *assume_no_shortcuts, *locking_provider;
     const char *lock_option; /* the name, not the value, of an option that only a DynamoDB lock has a use for */
+    const char *disable_bulk_delete;
     const char *ignored;
 } StorageOptions;
 
@@ -28,6 +29,10 @@ bool storage_option_is_secret(const char *name);
  */
 MUST_CHECK Status storage_options_read(StorageOptions *out, Cloud cloud, const StringMap *given, bool use_environment,
                                        Arena *arena, Error *error);
+
+/* The other way round, but without those that have to do with signing in or name a file of this machine. */
+MUST_CHECK Status storage_options_list(StringMap *out, Cloud cloud, const StorageOptions *options, Arena *arena,
+                                       Error *error);
 
 /* These take a member of StorageOptions, which may be NULL. */
 bool option_is_on(const char *value);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "store/path.h"
 #include "store/remote/credentials.h"
 #include "store/remote/signature.h"
 #include "store/remote/xml.h"
@@ -51,13 +52,19 @@ static Status find_azure_host(Bucket *bucket, Error *error)
                 bucket->azure_host);
 }
 
-Status bucket_new(Bucket **out, Network *network, Text root, const StringMap *given, Arena *arena, Error *error)
+Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *given, Arena *arena, Error *error)
 {
     Bucket *bucket = NULL;
     ALLOC(bucket, 1, arena, error);
+    const char *place = arena_copy(arena, scope.data, scope.size);
+    NEED(place, arena, error);
+    Text root = path_root(place);
     Cloud cloud = *root.data == 's' ? CLOUD_S3 : *root.data == 'g' ? CLOUD_GCS : CLOUD_AZURE;
-    *bucket =
-        (Bucket){.network = network, .cloud = cloud, .root = arena_copy(arena, root.data, root.size), .arena = arena};
+    *bucket = (Bucket){.network = network,
+                       .cloud = cloud,
+                       .root = arena_copy(arena, root.data, root.size),
+                       .scope = place,
+                       .arena = arena};
     NEED(bucket->root, arena, error);
     bucket->name = strstr(bucket->root, "://") + 3;
     *out = bucket;

@@ -19,20 +19,24 @@ typedef struct {
 
 typedef struct {
     const char *key_id, *secret, *token, *sas; /* all NULL to go unsigned */
-    int64_t renew_ms;                          /* when to get another; 0 before the first */
+    const char *way;                           /* how it was got, for people */
+    int64_t expires_ms;                        /* 0 when unknown */
     bool can_renew;
 } Credential;
 
 typedef struct {
     Network *network;
     Cloud cloud;
-    const char *root; /* such as s3://bucket */
+    const char *root;  /* such as s3://bucket */
+    const char *scope; /* what the credential is for: the root, or a place below it */
+    bool is_table;     /* the scope is known to be one */
     const char *name;
     const char *azure_host;
     StorageOptions options;
     Arena *arena;
     const char *_Atomic region;
     const Credential *_Atomic credential;
+    _Atomic int64_t renew_ms; /* when to get another credential */
     atomic_bool has_answered, is_probed;
 } Bucket;
 
@@ -53,7 +57,7 @@ typedef struct {
 #define PAIRS(...) ((StringMap){(StringPair[]){__VA_ARGS__}, .count = COUNT_OF(((StringPair[]){__VA_ARGS__}))})
 
 /* Keeps `arena`. Nothing is sent. */
-MUST_CHECK Status bucket_new(Bucket **out, Network *network, Text root, const StringMap *given, Arena *arena,
+MUST_CHECK Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *given, Arena *arena,
                              Error *error);
 /* What follows the root and its slash in `path`. */
 const char *bucket_key(const Bucket *bucket, const char *path);

@@ -5,7 +5,8 @@
 #include "base/system.h"
 #include "store/remote/xml.h"
 
-enum { RENEW_EARLY_MS = 5 * 60 * 1000, ANSWER_BYTES = 64 << 10, ASK_TRIES = 3 };
+enum { RENEW_EARLY_MS = 5 * 60 * 1000, RENEW_AGAIN_MS = 10 * 1000, HAND_OVER_MS = 30 * 60 * 1000 };
+enum { ANSWER_BYTES = 64 << 10, ASK_TRIES = 3 };
 
 Status sign_in_read_file(const char **out, const char *path, const char *what, Arena *arena, Error *error)
 {
@@ -98,7 +99,7 @@ static Status ask_callback(SignIn *sign_in)
     StringMap members;
     StorageOptions options;
     ALLOC(answer, ANSWER_BYTES + 1, sign_in->arena, sign_in->error);
-    if (callback.call(callback.context, bucket->root, answer, ANSWER_BYTES))
+    if (callback.call(callback.context, bucket->scope, answer, ANSWER_BYTES))
         return FAIL(sign_in->error, STATUS_IO, "the credentials callback failed: %.300s", answer);
     TRY(sign_in_parse(&members, text_of(answer), sign_in->arena, sign_in->error));
     TRY(storage_options_read(&options, bucket->cloud, &members, false, sign_in->arena, sign_in->error));
@@ -143,35 +144,75 @@ static Status find_credential(SignIn *sign_in)
 
 static Status renew(Bucket *bucket, Arena *scratch, Error *error)
 {
-    SignIn sign_in = {.bucket = bucket, .arena = scratch, .error = error};
+    SignIn sign_in = {.bucket = bucket, .arena = scratch, .error = error, .found.way = "credentials"};
     Credential *kept = NULL;
-    TRY_IN(find_credential(&sign_in), error, "signing in to %s", bucket->root);
+    TRY_IN(find_credential(&sign_in), error, "signing in to %s", bucket->scope);
     ALLOC(kept, 1, bucket->arena, error);
     *kept = sign_in.found;
-    const char **texts[] = {&kept->key_id, &kept->secret, &kept->token, &kept->sas};
+    kept->expires_ms = sign_in.expires_ms;
+    const char **texts[] = {&kept->key_id, &kept->secret, &kept->token, &kept->sas, &kept->way};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (*texts[i])
             NEED(*texts[i] = arena_strdup(bucket->arena, *texts[i]), bucket->arena, error);
-    int64_t now_ms = clock_now_ms(), life_ms = MAX(sign_in.expires_ms - now_ms, 1000);
-    kept->renew_ms = sign_in.expires_ms ? now_ms + MAX(life_ms / 2, life_ms - RENEW_EARLY_MS) : INT64_MAX;
+    int64_t now_ms = clock_now_ms(), life_ms = MAX(kept->expires_ms - now_ms, 1000);
     bucket->credential = kept;
+    bucket->renew_ms = kept->expires_ms ? now_ms + MAX(life_ms / 2, life_ms - RENEW_EARLY_MS) : INT64_MAX;
     return STATUS_OK;
 }
 
-static bool is_good(const Credential *credential, const Credential *refused)
+static bool is_good(const Bucket *bucket, const Credential *refused, int64_t until_ms)
 {
-    return credential && credential != refused && clock_now_ms() < credential->renew_ms;
+    return until_ms < bucket->renew_ms && bucket->credential != refused;
+}
+
+/* While the old credential still works, a failure to renew it only means trying again a little later. */
+static Status renew_or_keep(Bucket *bucket, const Credential *refused, Arena *scratch, Error *error)
+{
+    const Credential *old = bucket->credential;
+    Status status = renew(bucket, scratch, error);
+    int64_t now_ms = clock_now_ms();
+    if (!status || status == STATUS_CANCELLED || !old || old == refused || now_ms >= old->expires_ms)
+        return status;
+    bucket->renew_ms = MAX(bucket->renew_ms, MIN(now_ms + RENEW_AGAIN_MS, old->expires_ms));
+    return STATUS_OK;
+}
+
+static Status get_until(const Credential **out, Bucket *bucket, const Credential *refused, int64_t until_ms,
+                        Error *error)
+{
+    Status status = STATUS_OK;
+    if (!is_good(bucket, refused, until_ms)) {
+        Arena scratch = arena_on(bucket->arena->budget);
+        pthread_mutex_lock(&bucket->network->signing_in);
+        if (!is_good(bucket, refused, until_ms))
+            status = renew_or_keep(bucket, refused, &scratch, error);
+        pthread_mutex_unlock(&bucket->network->signing_in);
+        arena_release(&scratch);
+    }
+    *out = bucket->credential;
+    return status;
 }
 
 Status credential_get(const Credential **out, Bucket *bucket, const Credential *refused, Error *error)
 {
-    if (is_good(*out = bucket->credential, refused))
-        return STATUS_OK;
-    Arena scratch = arena_on(bucket->arena->budget);
-    pthread_mutex_lock(&bucket->network->signing_in);
-    Status status = is_good(bucket->credential, refused) ? STATUS_OK : renew(bucket, &scratch, error);
-    pthread_mutex_unlock(&bucket->network->signing_in);
-    arena_release(&scratch);
-    *out = bucket->credential;
-    return status;
+    return get_until(out, bucket, refused, clock_now_ms(), error);
+}
+
+Status credential_hand_over(const Credential **out, StringMap *options, Bucket *bucket, Arena *arena, Error *error)
+{
+    TRY(get_until(out, bucket, NULL, clock_now_ms() + HAND_OVER_MS - RENEW_EARLY_MS, error));
+    const Credential *credential = *out;
+    StorageOptions resolved = bucket->options;
+    resolved.region = bucket->region;
+    TRY(storage_options_list(options, bucket->cloud, &resolved, arena, error));
+    bool is_s3 = bucket->cloud == CLOUD_S3;
+    StringPair plain[] = {{"access_key_id", credential->key_id},
+                          {is_s3 ? "secret_access_key" : "account_key", credential->secret},
+                          {is_s3 ? "session_token" : "bearer_token", credential->token},
+                          {"sas_token", credential->sas},
+                          {"skip_signature", is_found(credential) ? NULL : "true"}};
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        if (plain[i].value)
+            PUSH(*options, arena, error, plain[i]);
+    return STATUS_OK;
 }

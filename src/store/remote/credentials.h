@@ -5,6 +5,9 @@
 
 /* The bucket's credential, which is renewed when it nears its end or is `refused`. It lasts as long as the bucket. */
 MUST_CHECK Status credential_get(const Credential **out, Bucket *bucket, const Credential *refused, Error *error);
+/* The same, renewed if a long task might outlast it, and the storage options with which another process can use it. */
+MUST_CHECK Status credential_hand_over(const Credential **out, StringMap *options, Bucket *bucket, Arena *arena,
+                                       Error *error);
 /* Leaves *out as it is when the AWS profile names no region. */
 MUST_CHECK Status aws_profile_region(const char **out, const StorageOptions *options, Arena *arena, Error *error);
 

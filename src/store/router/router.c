@@ -10,9 +10,11 @@
 #include "store/local/local.h"
 #include "store/local/mount.h"
 #include "store/path.h"
+#include "store/remote/credentials.h"
 #include "store/remote/objects.h"
 #include "store/remote/onelake.h"
 #include "store/remote/read_ahead.h"
+#include "store/router/scope.h"
 
 typedef struct {
     Store store;
@@ -22,15 +24,17 @@ typedef struct {
     Arena *arena;
     ReadAhead *ahead; /* NULL until a bucket is first used */
     StringMap options;
-    LIST_OF(Bucket *) buckets; /* under these options. Earlier ones last, for the results that still read them */
+    BucketList buckets; /* under these options. Earlier ones last, for the results that still read them */
     Arena *bucket_arenas;
 } Router;
 
-static Status find_locked(Bucket **out, Router *router, Text root, Error *error)
+static Status find_locked(Bucket **out, Router *router, const char *path, Error *error)
 {
-    for (size_t i = 0; i < router->buckets.count; i++)
-        if (text_equal(text_of((*out = router->buckets.items[i])->root), root))
-            return STATUS_OK;
+    Text scope = path_root(path);
+    *out = router->network.callback.is_per_table ? scope_find_table(&scope, &router->buckets, path)
+                                                 : scope_find(scope, &router->buckets);
+    if (*out)
+        return STATUS_OK;
     /* The threads come last, so that they end first. */
     if (!router->network.http)
         TRY(http_new(&router->network.http, router->arena, error));
@@ -40,7 +44,8 @@ static Status find_locked(Bucket **out, Router *router, Text root, Error *error)
         TRY(background_new(&router->network.background, router->arena, error));
     Arena *arena = NULL;
     TRY(arena_child(&arena, router->bucket_arenas, error));
-    TRY(bucket_new(out, &router->network, root, &router->options, arena, error));
+    TRY(bucket_new(out, &router->network, scope, &router->options, arena, error));
+    (*out)->is_table = scope_is_in_log(path);
     PUSH(router->buckets, router->arena, error, *out);
     return STATUS_OK;
 }
@@ -53,7 +58,7 @@ static Status find_bucket(Bucket **out, Store *store, const char *path, Error *e
     if (!path_is_remote(path))
         return STATUS_OK;
     pthread_mutex_lock(&router->lock);
-    Status status = find_locked(out, router, path_root(path), error);
+    Status status = find_locked(out, router, path, error);
     pthread_mutex_unlock(&router->lock);
     return status;
 }
@@ -330,10 +335,28 @@ void router_end(Store *store)
 void router_set_callback(Store *store, CredentialCallback callback)
 {
     Router *router = (Router *)store;
-    pthread_mutex_lock(&router->network.signing_in);
+    ASSERT(!router->buckets.count);
     router->network.callback = callback;
-    pthread_mutex_unlock(&router->network.signing_in);
+}
+
+Status router_sign_in(StoreAccess *out, Store *store, const char *path, Arena *arena, Error *error)
+{
+    Router *router = (Router *)store;
+    Bucket *bucket = NULL;
+    const Credential *credential = NULL;
+    const char *log = path_join(arena, path, "_delta_log");
+    NEED(log, arena, error);
+    TRY(find_bucket(&bucket, store, log, error));
+    *out = (StoreAccess){0};
+    if (bucket) {
+        TRY(credential_hand_over(&credential, &out->options, bucket, arena, error));
+        out->way = credential->way;
+        out->expires_ms = credential->expires_ms;
+        return STATUS_OK;
+    }
+    StorageOptions options;
     pthread_mutex_lock(&router->lock);
-    router->buckets.count = 0;
+    Status status = storage_options_read(&options, CLOUD_MOUNT, &router->options, true, arena, error);
     pthread_mutex_unlock(&router->lock);
+    return status ? status : storage_options_list(&out->options, CLOUD_MOUNT, &options, arena, error);
 }

@@ -12,4 +12,14 @@ MUST_CHECK Status router_new(Store **out, Runtime *runtime, Arena *arena, Error 
 MUST_CHECK Status router_begin(Store *store, const StringMap *options, Error *error);
 /* After each: lets go of what was read ahead. */
 void router_end(Store *store);
+/* Before the store is first used. */
 void router_set_callback(Store *store, CredentialCallback callback);
+
+typedef struct {
+    const char *way;    /* of signing in, for people, such as "the Azure CLI"; NULL on the local disk */
+    int64_t expires_ms; /* 0 when unknown */
+    StringMap options;  /* all that another process needs to do the same, secrets included */
+} StoreAccess;
+
+/* Signs in for the table at `path`, with credentials that will last for a while. The store itself is not asked. */
+MUST_CHECK Status router_sign_in(StoreAccess *out, Store *store, const char *path, Arena *arena, Error *error);

@@ -1,0 +1,71 @@
+/* The store is not told which table a path belongs to, but a statement reads a table's log before its other files. So
+ * a path in a log makes its table known, and any other path belongs to the nearest known table above it. What is left
+ * is a source, a result, the warehouse, or a shallow clone's file in a table whose log has not been read.
+ */
+#include "store/router/scope.h"
+
+#include "store/path.h"
+
+#define LOG_FOLDER "/_delta_log"
+
+static const char *find_log(const char *path)
+{
+    const char *log = strstr(path, LOG_FOLDER "/");
+    return log || !text_ends_with(text_of(path), LOG_FOLDER) ? log : path + strlen(path) - strlen(LOG_FOLDER);
+}
+
+bool scope_is_in_log(const char *path)
+{
+    return find_log(path) != NULL;
+}
+
+Bucket *scope_find(Text scope, const BucketList *buckets)
+{
+    for (size_t i = 0; i < buckets->count; i++)
+        if (text_equal(text_of(buckets->items[i]->scope), scope))
+            return buckets->items[i];
+    return NULL;
+}
+
+static Bucket *find_nearest(const BucketList *buckets, const char *path, bool must_be_table)
+{
+    Bucket *nearest = NULL;
+    for (size_t i = 0; i < buckets->count; i++) {
+        Bucket *bucket = buckets->items[i];
+        bool holds = !strcmp(path, bucket->scope) || path_within(path, bucket->scope);
+        if (holds && (bucket->is_table || !must_be_table) &&
+            (!nearest || strlen(bucket->scope) > strlen(nearest->scope)))
+            nearest = bucket;
+    }
+    return nearest;
+}
+
+/* The folder of a data file, above any folders of partitions. */
+static Text folder_of_data(const char *path)
+{
+    const char *top = path + path_root(path).size, *end = path_name(path) - 1;
+    while (end > top) {
+        const char *start = end - 1;
+        while (*start != '/')
+            start--;
+        if (!memchr(start, '=', (size_t)(end - start)))
+            break;
+        end = start;
+    }
+    return (Text){path, (size_t)(end - path)};
+}
+
+Bucket *scope_find_table(Text *scope, const BucketList *buckets, const char *path)
+{
+    const char *log = find_log(path + path_root(path).size);
+    *scope = log ? (Text){path, (size_t)(log - path)} : text_of(path);
+    Bucket *found = log ? scope_find(*scope, buckets) : find_nearest(buckets, path, true);
+    if (found)
+        found->is_table = true;
+    if (found || log)
+        return found;
+    if (path_is_top(path) || !(text_ends_with(*scope, ".parquet") || text_ends_with(*scope, ".bin")))
+        return find_nearest(buckets, path, false);
+    *scope = folder_of_data(path);
+    return scope_find(*scope, buckets);
+}

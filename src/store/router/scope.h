@@ -1,0 +1,13 @@
+/* Which credentials a path gets. Each Bucket has its own, for its scope: a whole bucket, or a place in one. */
+#pragma once
+
+#include "store/remote/bucket.h"
+
+typedef LIST_OF(Bucket *) BucketList;
+
+/* The one with exactly this scope, or NULL. */
+Bucket *scope_find(Text scope, const BucketList *buckets);
+/* The one for `path` when each table has credentials of its own. If it is NULL, a new one should have *scope. */
+Bucket *scope_find_table(Text *scope, const BucketList *buckets, const char *path);
+/* Whether it is a table's log, or lies in one. */
+bool scope_is_in_log(const char *path);
