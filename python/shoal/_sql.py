@@ -99,6 +99,15 @@ def clause(keyword: str, pairs: Mapping[str, Setting]) -> str:
     return f" {keyword} ({items})" if pairs else ""
 
 
+def query_log(queries: Path | Sequence[str] | None, options: Mapping[str, Setting] | None) -> str:
+    """The FOR clause for a log's path or for a list of queries. A line break ends any comment in a query."""
+    if isinstance(queries, str | os.PathLike):
+        return f" FOR QUERIES FROM {string(os.fspath(queries))}{clause('OPTIONS', options or {})}"
+    if options:
+        raise TypeError("query_options goes with the path of a query log")
+    return "" if queries is None else " FOR " + string("\n;\n".join(queries))
+
+
 def expression(text: str) -> str:
     """The line break ends any comment in it."""
     return f"({text}\n)"

@@ -3,7 +3,7 @@
 import abc
 import datetime as dt
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _result, _sql, _workers
@@ -164,12 +164,16 @@ class TableStatements(abc.ABC):
         full: bool = False,
         where: str | None = None,
         target_size: int | str | None = None,
+        queries: _sql.Path | Sequence[str] | None = None,
+        query_options: Mapping[str, _sql.Setting] | None = None,
         dry_run: bool = False,
         params: _sql.Parameters | None = None,
         executor: "_workers.Executor | None" = None,
         workers: int | None = None,
     ) -> Record:
         """Compacts or clusters the table, and gives the metrics.
+
+        `queries` is the path of a query log, or a list of queries, to lay the table out for.
 
         With `executor`, a SparkSession or a concurrent.futures.Executor, its workers write the files. `workers` is how
         many tasks it runs at once, if it can't tell.
@@ -183,7 +187,7 @@ class TableStatements(abc.ABC):
             options["ranked"] = _sql.names(ranked)
         if target_size is not None:
             options["targetSize"] = target_size
-        statement = f"OPTIMIZE {self._name}{' FULL' * full}{_sql.where(where)}"
+        statement = f"OPTIMIZE {self._name}{_sql.query_log(queries, query_options)}{' FULL' * full}{_sql.where(where)}"
         statement += f" ZORDER BY ({_sql.names(zorder_by)})" if zorder_by else ""
         statement += " VORDER" * vorder + " DRY RUN" * dry_run + _sql.clause("WITH", options)
         if executor is None or dry_run:
@@ -191,6 +195,13 @@ class TableStatements(abc.ABC):
         else:
             result = _workers.optimize(self._session, statement, params, executor, workers)
         return dict(result._records()[0]["metrics"])
+
+    def advise(
+        self, queries: _sql.Path | Sequence[str], *, query_options: Mapping[str, _sql.Setting] | None = None
+    ) -> list[Record]:
+        """Layouts that would suit a query log, or a list of queries, best first. It changes nothing."""
+        statement = f"ADVISE {self._name}{_sql.query_log(queries, query_options)}"
+        return _result.execute(self._session, statement, None)._records()
 
     def vacuum(self, retain_hours: float | None = None, *, lite: bool = False, dry_run: bool = False) -> list[str]:
         """Deletes the files that no retained version needs. A dry run lists them instead."""

@@ -142,6 +142,10 @@ static bool check_combination(const Arguments *out)
                                                          : COMMANDS[out->command].operands);
     if (out->command == COMMAND_ADVISE && !values[OPTION_QUERIES])
         return bad_usage(out, "shoal advise needs --queries FILE");
+    for (FlagId id = OPTION_TEXT_COLUMN; id <= OPTION_LOGGED_AS; id++) {
+        if (values[id] && !values[OPTION_QUERIES])
+            return bad_usage(out, "%s goes with --queries", OPTIONS[id].name);
+    }
     if (values[OPTION_BESIDE] && (!values[OPTION_HTML] || !is_plain_number(values[OPTION_BESIDE])))
         return bad_usage(out, "--beside takes a version's number, and goes with --html");
     if (values[OPTION_FILE] && out->operand)

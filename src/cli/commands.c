@@ -104,6 +104,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
 
 enum { SQL = 1 << COMMAND_SQL, OPTIMIZE = 1 << COMMAND_OPTIMIZE, VACUUM = 1 << COMMAND_VACUUM, ALL = 0 };
 enum { HEALTH = 1 << COMMAND_HEALTH, ADVISE = 1 << COMMAND_ADVISE, MAINTAIN = 1 << COMMAND_MAINTAIN };
+enum { WITH_LOG = ADVISE | OPTIMIZE | MAINTAIN };
 
 const Flag OPTIONS[OPTION_COUNT] = {
     [OPTION_FILE] = {"--file", "-f", "FILE", SQL, "Read the statements from FILE"},
@@ -127,7 +128,14 @@ const Flag OPTIONS[OPTION_COUNT] = {
     [OPTION_HTML] = {"--html", NULL, "FILE", HEALTH, "Also write a web page with a map of the files"},
     [OPTION_BESIDE] = {"--beside", NULL, "VERSION", HEALTH,
                        "The version that the page compares with (default: before the last OPTIMIZE)"},
-    [OPTION_QUERIES] = {"--queries", NULL, "FILE", ADVISE, "Filters or SELECTs, with semicolons between them"},
+    [OPTION_QUERIES] = {"--queries", NULL, "FILE", WITH_LOG,
+                        "A query log in SQL, CSV, JSON or Parquet; also a folder or a glob"},
+    [OPTION_TEXT_COLUMN] = {"--text-column", NULL, "NAME", WITH_LOG, "The log's column that holds the queries"},
+    [OPTION_COUNT_COLUMN] = {"--count-column", NULL, "NAME", WITH_LOG, "The one that says how often each ran"},
+    [OPTION_DURATION_COLUMN] = {"--duration-column", NULL, "NAME", WITH_LOG,
+                                "The one that says how long those runs took"},
+    [OPTION_LOGGED_AS] = {"--logged-as", NULL, "NAME", ADVISE | OPTIMIZE,
+                          "What the log calls the table, if not by its folder's name"},
     [OPTION_BUDGET] = {"--budget", NULL, "SIZE", MAINTAIN, "Rewrite at most this much over all tables, such as 50g"},
     [OPTION_VACUUM] = {"--vacuum", NULL, NULL, MAINTAIN, "Also vacuum each table, with its own retention"},
     [OPTION_DRY_RUN] = {"--dry-run", NULL, NULL, OPTIMIZE | VACUUM | MAINTAIN,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static ExitCode out_of_memory(void)
 {
@@ -119,6 +120,42 @@ static void put_switch(FILE *sql, const Arguments *arguments, FlagId option, con
         fputs(words, sql);
 }
 
+static void put_literal(FILE *sql, const char *before, const char *text)
+{
+    fprintf(sql, "%s '", before);
+    put_text(sql, text, strlen(text), true);
+    fputc('\'', sql);
+}
+
+/* The library reads files, folders, globs and URLs. Anything else, such as a pipe, is read here as SQL. */
+static bool put_query_log(FILE *sql, const Arguments *arguments)
+{
+    static const char *const NAMES[] = {"textColumn", "countColumn", "durationColumn", "loggedAs"};
+    const char *path = arguments->values[OPTION_QUERIES];
+    struct stat file;
+    if (!path)
+        return true;
+    bool exists = strcmp(path, "-") != 0 && stat(path, &file) == 0;
+    if (exists ? !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode) : !strpbrk(path, ":*?[{")) {
+        char *queries = NULL;
+        bool is_read = read_path(&queries, path) == EXIT_DONE;
+        put_literal(sql, " FOR", is_read && queries ? queries : "");
+        free(queries);
+        return is_read;
+    }
+    put_literal(sql, " FOR QUERIES FROM", path);
+    bool has_any = false;
+    for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
+        if (!arguments->values[OPTION_TEXT_COLUMN + i])
+            continue;
+        fprintf(sql, "%s%s", has_any ? ", " : " OPTIONS (", NAMES[i]);
+        put_literal(sql, " =", arguments->values[OPTION_TEXT_COLUMN + i]);
+        has_any = true;
+    }
+    fputs(has_any ? ")" : "", sql);
+    return true;
+}
+
 static bool put_optimize_options(FILE *sql, const Arguments *arguments)
 {
     static const struct {
@@ -147,7 +184,7 @@ static bool put_optimize_options(FILE *sql, const Arguments *arguments)
 static bool put_optimize(FILE *sql, const Arguments *arguments, const char *table)
 {
     fprintf(sql, "OPTIMIZE %s", table);
-    if (!put_optimize_options(sql, arguments))
+    if (!put_query_log(sql, arguments) || !put_optimize_options(sql, arguments))
         return false;
     put_switch(sql, arguments, OPTION_FULL, " FULL");
     /* The predicate is SQL by nature. The line break keeps a comment at its end from swallowing DRY RUN. */
@@ -173,30 +210,22 @@ static void put_vacuum(FILE *sql, const Arguments *arguments, const char *table)
     put_switch(sql, arguments, OPTION_DRY_RUN, " DRY RUN");
 }
 
-static void put_literal(FILE *sql, const char *before, const char *text)
-{
-    fprintf(sql, "%s '", before);
-    put_text(sql, text, strlen(text), true);
-    fputc('\'', sql);
-}
-
-static void put_maintain(FILE *sql, const Arguments *arguments)
+static bool put_maintain(FILE *sql, const Arguments *arguments)
 {
     put_literal(sql, "MAINTAIN", arguments->operand);
+    if (!put_query_log(sql, arguments))
+        return false;
     if (arguments->values[OPTION_BUDGET])
         put_literal(sql, " BUDGET", arguments->values[OPTION_BUDGET]);
     put_switch(sql, arguments, OPTION_VACUUM, " VACUUM");
     put_switch(sql, arguments, OPTION_DRY_RUN, " DRY RUN");
+    return true;
 }
 
 static bool put_advise(FILE *sql, const Arguments *arguments, const char *table)
 {
-    char *queries = NULL;
-    bool is_read = read_path(&queries, arguments->values[OPTION_QUERIES]) == EXIT_DONE;
     fprintf(sql, "ADVISE %s", table);
-    put_literal(sql, " FOR", is_read && queries ? queries : "");
-    free(queries);
-    return is_read;
+    return put_query_log(sql, arguments);
 }
 
 ExitCode script_compose(char **out, const Arguments *arguments, const char *table)
@@ -212,7 +241,7 @@ ExitCode script_compose(char **out, const Arguments *arguments, const char *tabl
     else if (arguments->command == COMMAND_VACUUM)
         put_vacuum(sql, arguments, table);
     else if (arguments->command == COMMAND_MAINTAIN)
-        put_maintain(sql, arguments);
+        usable = put_maintain(sql, arguments);
     else if (arguments->command == COMMAND_CHECK)
         fprintf(sql, "CHECK TABLE %s", table);
     else if (arguments->command == COMMAND_ADVISE)
