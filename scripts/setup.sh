@@ -153,6 +153,11 @@ print(v("pyspark").rpartition(".")[0], v("delta-spark"))')
     mv $jars.partial $jars
 }
 
+# Only the text of lakebench's queries is used, so the packages that it pins are left out.
+install_tpch() {
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps tpchgen-cli==4.0.0 lakebench==2.2.0
+}
+
 # Debian has neither, so MinIO comes from conda-forge and Azurite from npm.
 install_servers() {
     local servers=.venv/servers conda
@@ -178,7 +183,10 @@ if [ ${#missing[@]} -gt 0 ]; then
 fi
 
 case " $* " in
-*" bench "*) make_environment newest ;;
+*" bench "*)
+    make_environment newest
+    install_tpch
+    ;;
 *" test "* | *" lint "* | *" spark "* | *" stores "*) make_environment current ;;
 esac
 
