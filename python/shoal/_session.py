@@ -3,16 +3,17 @@
 A session makes tables and a table may open a session, so both classes are here. What they do is in the modules below.
 """
 
+import datetime as dt
 import functools
 import os
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _native, _sql
+from . import _native, _result, _sql
 from ._connection import Connection, Credentials, StorageOptions
 from ._result import Result
-from ._table import TableStatements
+from ._table import Record, TableStatements
 from ._writer import Writer
 
 if TYPE_CHECKING:
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
     from ._types import SparkType
 
 _connected: "weakref.WeakValueDictionary[int, Session]" = weakref.WeakValueDictionary()  # the latest of each process
+
+
+def _tables_under(root: _sql.Path, include: str | Sequence[str], exclude: str | Sequence[str]) -> str:
+    clauses = [_sql.string(os.fspath(root))]
+    for word, patterns in (("INCLUDE", include), ("EXCLUDE", exclude)):
+        clauses += [f"{word} {_sql.string(each)}" for each in ([patterns] if isinstance(patterns, str) else patterns)]
+    return " ".join(clauses)
 
 
 class Catalog:
@@ -86,6 +94,38 @@ class Session(Connection):
         from ._reader import create_frame
 
         return create_frame(self, data, schema)
+
+    def maintain(
+        self,
+        root: _sql.Path,
+        *,
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        budget: int | str | None = None,
+        time_limit: dt.timedelta | str | None = None,
+        keep_vorder: bool = False,
+        vacuum: bool = False,
+        queries: _sql.Path | Sequence[str] | None = None,
+        query_options: Mapping[str, _sql.Setting] | None = None,
+        dry_run: bool = False,
+    ) -> list[Record]:
+        """Optimizes and checkpoints every table under a folder or bucket, and gives a record for each.
+
+        A table that fails raises nothing, so that the rest are still done: its record has an `error`.
+        """
+        if isinstance(time_limit, dt.timedelta):
+            time_limit = f"{time_limit.total_seconds():f}s"
+        statement = f"MAINTAIN {_tables_under(root, include, exclude)}{_sql.query_log(queries, query_options)}"
+        for words, value in (("BUDGET", budget), ("TIME LIMIT", time_limit)):
+            statement += "" if value is None else f" {words} {_sql.string(str(value))}"
+        statement += " KEEP VORDER" * keep_vorder + " VACUUM" * vacuum + " DRY RUN" * dry_run
+        return _result.execute(self, statement)._records()
+
+    def health(
+        self, root: _sql.Path, *, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
+    ) -> list[Record]:
+        """The health of every table under a folder or bucket, the neediest first. A broken one has an `error`."""
+        return _result.execute(self, f"DESCRIBE HEALTH UNDER {_tables_under(root, include, exclude)}")._records()
 
     def cancel(self) -> None:
         """From another thread: makes the running statement fail soon, unless it has committed."""

@@ -79,6 +79,8 @@ static bool take_option(Arguments *out, char **argv, int *at)
         if (value[0] == '=' || !strchr(value, '='))
             return bad_usage(out, "--conf needs KEY=VALUE, not '%s'", value);
         out->settings[out->setting_count++] = value;
+    } else if (id == OPTION_INCLUDE || id == OPTION_EXCLUDE) {
+        out->patterns[out->pattern_count++] = (TablePattern){.excludes = id == OPTION_EXCLUDE, .text = value};
     } else if (out->values[id] && option->commands && option->value_name) {
         /* A common option may be overridden, as after an alias; dropping a --where would widen the work. */
         return bad_usage(out, "%s is given twice", option->name);
@@ -162,7 +164,8 @@ static bool check_combination(const Arguments *out)
 bool arguments_parse(Arguments *out, int argc, char **argv)
 {
     *out = (Arguments){.command = COMMAND_NONE, .settings = (const char **)calloc((size_t)argc + 1, sizeof(char *))};
-    if (!out->settings)
+    out->patterns = calloc((size_t)argc + 1, sizeof *out->patterns);
+    if (!out->settings || !out->patterns)
         return bad_usage(out, "out of memory");
 
     bool options_ended = false;
@@ -181,4 +184,5 @@ bool arguments_parse(Arguments *out, int argc, char **argv)
 void arguments_release(Arguments *arguments)
 {
     free((void *)arguments->settings);
+    free(arguments->patterns);
 }

@@ -43,7 +43,11 @@ typedef enum {
     OPTION_COUNT_COLUMN,
     OPTION_DURATION_COLUMN,
     OPTION_LOGGED_AS,
+    OPTION_INCLUDE,
+    OPTION_EXCLUDE,
     OPTION_BUDGET,
+    OPTION_TIME_LIMIT,
+    OPTION_KEEP_VORDER,
     OPTION_VACUUM,
     OPTION_DRY_RUN,
     OPTION_WAREHOUSE,
@@ -71,6 +75,11 @@ typedef struct {
 extern const Command COMMANDS[COMMAND_COUNT];
 extern const Flag OPTIONS[OPTION_COUNT];
 
+typedef struct {
+    bool excludes;
+    const char *text;
+} TablePattern;
+
 /* The strings are argv's. */
 typedef struct {
     CommandId command;
@@ -78,6 +87,8 @@ typedef struct {
     const char *values[OPTION_COUNT]; /* NULL when not given, and empty for a switch that was */
     const char **settings;            /* each --conf, as KEY=VALUE */
     size_t setting_count;
+    TablePattern *patterns; /* each --include and --exclude */
+    size_t pattern_count;
     shoal_format format, output_format;
 } Arguments;
 

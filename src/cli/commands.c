@@ -66,11 +66,14 @@ const Command COMMANDS[COMMAND_COUNT] = {
     [COMMAND_HEALTH] =
         {
             .name = "health",
-            .operands = "TABLE",
+            .operands = "TABLE | ROOT",
             .summary = "Show how well a table is laid out, and what would mend it",
-            .details = "The same as DESCRIBE HEALTH. It reads the log and a sample of footers, and changes nothing.",
+            .details = "The same as DESCRIBE HEALTH. It reads the log and a sample of footers, and changes nothing.\n"
+                       "Given a folder or bucket of tables, it gives a row for each, the neediest first. If one\n"
+                       "can't be read, the rest are still measured, and the exit code is 1.",
             .examples = "  shoal health data/sales\n"
-                        "  shoal health data/sales --html sales.html\n",
+                        "  shoal health data/sales --html sales.html\n"
+                        "  shoal health data --html lakehouse.html\n",
         },
     [COMMAND_ADVISE] =
         {
@@ -87,9 +90,11 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .summary = "Optimize and checkpoint every table under a folder or bucket",
             .details = "The tables that gain most for each byte rewritten go first. If one fails, the rest are\n"
                        "still done, and the exit code is 1. It is safe to start a run while another is going.\n"
-                       "Files that lack statistics get them, without being rewritten.",
+                       "Files that lack statistics get them, without being rewritten. A table opts out with the\n"
+                       "property shoal.maintain.enabled = false.",
             .examples = "  shoal maintain data --dry-run\n"
-                        "  shoal maintain s3://lake/tables --budget 50g --vacuum --format json\n",
+                        "  shoal maintain s3://lake/tables --budget 50g --vacuum --format json\n"
+                        "  shoal maintain data --exclude 'tmp_*' --time-limit 2h --keep-vorder\n",
         },
     [COMMAND_GENERATE] =
         {
@@ -136,6 +141,13 @@ const Flag OPTIONS[OPTION_COUNT] = {
                                 "The one that says how long those runs took"},
     [OPTION_LOGGED_AS] = {"--logged-as", NULL, "NAME", ADVISE | OPTIMIZE,
                           "What the log calls the table, if not by its folder's name"},
+    [OPTION_INCLUDE] = {"--include", NULL, "PATTERN", MAINTAIN | HEALTH,
+                        "Only the tables or folders that match, such as 'gold/*'; may be repeated"},
+    [OPTION_EXCLUDE] = {"--exclude", NULL, "PATTERN", MAINTAIN | HEALTH,
+                        "Leave out the tables or folders that match; may be repeated"},
+    [OPTION_TIME_LIMIT] = {"--time-limit", NULL, "DURATION", MAINTAIN,
+                           "Stop after this long, such as 45m or 2h, and keep what was done"},
+    [OPTION_KEEP_VORDER] = {"--keep-vorder", NULL, NULL, MAINTAIN, "Rewrite no file that has Microsoft's V-Order"},
     [OPTION_BUDGET] = {"--budget", NULL, "SIZE", MAINTAIN, "Rewrite at most this much over all tables, such as 50g"},
     [OPTION_VACUUM] = {"--vacuum", NULL, NULL, MAINTAIN, "Also vacuum each table, with its own retention"},
     [OPTION_DRY_RUN] = {"--dry-run", NULL, NULL, OPTIMIZE | VACUUM | MAINTAIN,

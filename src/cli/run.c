@@ -20,6 +20,8 @@ typedef struct {
     char *script;
     size_t offset; /* of the next statement */
     bool has_result;
+    bool is_lakehouse;     /* the operand is a folder of tables, and the result has a row for each */
+    shoal_error not_table; /* why the operand of `health` was taken for such a folder, if that was a guess */
     WatchedRows watched;
     /* With -o, a result that later statements follow waits in this file, in case it turns out to be the last. */
     char *waiting_path;
@@ -105,8 +107,10 @@ static shoal_status run_statement(ScriptRun *run)
     size_t *offset = run->arguments->command == COMMAND_SQL ? &run->offset : NULL;
     struct ArrowArrayStream result;
     shoal_status status = shoal_execute(run->session, run->script, offset, &result, &run->error);
+    if (status == SHOAL_NOT_FOUND && run->not_table.status)
+        run->error = run->not_table; /* it is no folder of tables either, and that error says more */
     if (!status && result.release) {
-        if (run->arguments->command == COMMAND_MAINTAIN || run->arguments->command == COMMAND_CHECK)
+        if (run->is_lakehouse || run->arguments->command == COMMAND_CHECK)
             results_count_failures(&result, &run->watched);
         status = run->arguments->values[OPTION_OUTPUT] ? save_result(run, &result) : print_result(run, &result);
         run->has_result = true;
@@ -123,16 +127,32 @@ static ExitCode report_failure(ScriptRun *run)
     return run->error.status == SHOAL_CONFLICT ? EXIT_CONFLICT : EXIT_FAILED;
 }
 
+/* REFRESH TABLE does nothing but check that there is such a table. */
+static bool is_missing(ScriptRun *run, const char *table)
+{
+    char *statement;
+    struct ArrowArrayStream none;
+    shoal_error error;
+    if (asprintf(&statement, "REFRESH TABLE %s", table) < 0)
+        return false;
+    if (shoal_execute(run->session, statement, NULL, &none, &error) == SHOAL_NOT_FOUND)
+        run->not_table = error;
+    free(statement);
+    return run->not_table.status;
+}
+
 static ExitCode load_script(ScriptRun *run)
 {
     if (run->arguments->command == COMMAND_SQL)
         return script_read(&run->script, run->arguments);
     char *table;
-    if (run->arguments->command == COMMAND_MAINTAIN)
+    run->is_lakehouse = run->arguments->command == COMMAND_MAINTAIN || run->arguments->pattern_count;
+    if (run->is_lakehouse)
         return script_compose(&run->script, run->arguments, NULL);
     if (shoal_table_reference(run->session, run->arguments->operand, &table, &run->error))
         return report_failure(run);
-    ExitCode code = script_compose(&run->script, run->arguments, table);
+    run->is_lakehouse = run->arguments->command == COMMAND_HEALTH && is_missing(run, table);
+    ExitCode code = script_compose(&run->script, run->arguments, run->is_lakehouse ? NULL : table);
     shoal_free(table);
     return code;
 }

@@ -210,6 +210,19 @@ static void put_vacuum(FILE *sql, const Arguments *arguments, const char *table)
     put_switch(sql, arguments, OPTION_DRY_RUN, " DRY RUN");
 }
 
+static void put_patterns(FILE *sql, const Arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->pattern_count; i++)
+        put_literal(sql, arguments->patterns[i].excludes ? " EXCLUDE" : " INCLUDE", arguments->patterns[i].text);
+}
+
+static bool put_lakehouse_health(FILE *sql, const Arguments *arguments)
+{
+    put_literal(sql, "DESCRIBE HEALTH UNDER", arguments->operand);
+    put_patterns(sql, arguments);
+    return !arguments->values[OPTION_BESIDE] || bad_usage(arguments, "--beside is for one table, not a folder of them");
+}
+
 static bool put_maintain(FILE *sql, const Arguments *arguments)
 {
     put_literal(sql, "MAINTAIN", arguments->operand);
@@ -217,6 +230,10 @@ static bool put_maintain(FILE *sql, const Arguments *arguments)
         return false;
     if (arguments->values[OPTION_BUDGET])
         put_literal(sql, " BUDGET", arguments->values[OPTION_BUDGET]);
+    if (arguments->values[OPTION_TIME_LIMIT])
+        put_literal(sql, " TIME LIMIT", arguments->values[OPTION_TIME_LIMIT]);
+    put_patterns(sql, arguments);
+    put_switch(sql, arguments, OPTION_KEEP_VORDER, " KEEP VORDER");
     put_switch(sql, arguments, OPTION_VACUUM, " VACUUM");
     put_switch(sql, arguments, OPTION_DRY_RUN, " DRY RUN");
     return true;
@@ -242,6 +259,8 @@ ExitCode script_compose(char **out, const Arguments *arguments, const char *tabl
         put_vacuum(sql, arguments, table);
     else if (arguments->command == COMMAND_MAINTAIN)
         usable = put_maintain(sql, arguments);
+    else if (arguments->command == COMMAND_HEALTH && !table)
+        usable = put_lakehouse_health(sql, arguments);
     else if (arguments->command == COMMAND_CHECK)
         fprintf(sql, "CHECK TABLE %s", table);
     else if (arguments->command == COMMAND_ADVISE)

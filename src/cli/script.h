@@ -5,5 +5,6 @@
 
 /* For `shoal sql`: its argument, its file or standard input. */
 ExitCode script_read(char **out, const Arguments *arguments);
-/* For the other commands: one statement on `table`, which is already SQL. */
+/* For the other commands: one statement on `table`, which is already SQL, or NULL if the operand is a folder of them.
+ */
 ExitCode script_compose(char **out, const Arguments *arguments, const char *table);

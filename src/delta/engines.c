@@ -1,6 +1,9 @@
 /* An engine refuses a table by the features in its protocol, whether or not the table makes use of them. So each
  * feature has a row here, with the engines that refuse it. A feature without a row is one that Shoal doesn't know. It
  * can only be a writer feature, since the table was read, and every writer is taken to refuse it.
+ *
+ * One row is no protocol feature: absolutePaths stands for a log that names files by their whole paths, as a shallow
+ * clone's does.
  */
 #include "delta/engines.h"
 
@@ -8,6 +11,7 @@
 #include <strings.h>
 
 #include "delta/features.h"
+#include "store/path.h"
 
 enum {
     DELTALAKE = 1 << 0,
@@ -32,6 +36,7 @@ typedef struct {
 } FeatureSupport;
 
 static const FeatureSupport SUPPORT[] = {
+    {"absolutePaths", POLARS, 0},
     {"allowColumnDefaults", 0, DELTA_RS | DUCKDB},
     {"appendOnly", 0, 0},
     {"changeDataFeed", 0, 0},
@@ -74,10 +79,20 @@ static FeatureSupport support_of(const char *feature, const Snapshot *table)
     return support;
 }
 
+static bool has_absolute_paths(const AddFileList *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].path[0] == '/' || path_has_scheme(files->items[i].path))
+            return true;
+    return false;
+}
+
 Status engines_shut_out(ShutOutList *out, const Snapshot *table, Arena *arena, Error *error)
 {
     StringList features;
     TRY(protocol_features(&features, &table->protocol, arena, error));
+    if (has_absolute_paths(&table->files))
+        PUSH(features, arena, error, "absolutePaths");
     *out = (ShutOutList){0};
     for (size_t engine = 0; engine < COUNT_OF(ENGINES); engine++) {
         StringList unread = {0}, unwritten = {0};

@@ -1,17 +1,18 @@
-/* MAINTAIN works through the tables under a folder, with a budget of bytes that it may rewrite.
+/* MAINTAIN works through the tables under a folder, with a budget of bytes that it may rewrite and a limit on its time.
  *
- * 1. Find the tables. OneLake shortcuts are skipped, since their data belongs to someone else.
- * 2. Plan an OPTIMIZE of each, and rank the tables by what queries would gain for each byte rewritten, so that the
- *    budget goes where it does most good.
- * 3. In that order, plan each table again, and run the plan if it fits in what is left of the budget. Then, whether
- *    or not the table was optimized, fill in the statistics that its files still lack, write a checkpoint if there are
- *    new commits, and vacuum if asked to.
- * 4. Give what is left of the budget to the tables that didn't fit, for the most useful part of their plans.
+ * 1. Plan an OPTIMIZE of each table, and rank the tables by what queries would gain for each byte rewritten, so that
+ *    the budget and the time go where they do most good. A table that needs nothing is done with here.
+ * 2. In that order, set aside the bytes of each plan that fits in what is left of the budget.
+ * 3. Plan each of those tables again, and run the plan. Then, whether or not there was anything to rewrite, fill in the
+ *    statistics that the files still lack, write a checkpoint if there are new commits, and vacuum if asked to.
+ * 4. Give what is left of the budget to the other tables, one at a time, for the most useful part of their plans.
  *
- * Only one table's snapshot is in memory at a time. A failure is reported in that table's row, and the rest go on.
+ * Steps 1 and 3 run small tables side by side (table_loop.h). The budget is shared out between the loops, so which
+ * tables get it doesn't depend on which thread is faster. No snapshot is kept from one step to the next.
  */
 #include "maintenance/maintain.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/system.h"
@@ -21,44 +22,47 @@
 #include "exec/result.h"
 #include "maintenance/health/survey.h"
 #include "maintenance/statistics/analyze.h"
+#include "maintenance/table_loop.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "optimize/advise/automatic.h"
 #include "store/path.h"
 #include "table/folder_tree.h"
 
-typedef struct {
-    DeltaTable table;
-    double gain; /* for each byte rewritten */
-    FileTally rewritten;
-    int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
-    const char *outcome, *problem;
-    bool is_checkpointed, is_vacuumed;
-} TableJob;
+/* A rewrite of more than this keeps many threads busy by itself, and takes long enough to want its progress shown. */
+#define MOST_SMALL_REWRITE_BYTES (64 * MIB)
 
-typedef LIST_OF(TableJob) TableJobList;
+typedef struct {
+    TableJob base;
+    const char *outcome;                /* unless it failed or is a shortcut */
+    FileTally rewritten;                /* by its latest plan */
+    double gain;                        /* for each byte of that */
+    int64_t allowed_bytes, spent_bytes; /* in step 3, of the budget */
+    Pace pace;                          /* likewise */
+    FileTally removed, added, vacuumed;
+    int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
+    bool has_rewrite;       /* when it was ranked */
+    bool is_checkpointed, is_vacuumed;
+} MaintainJob;
 
 typedef struct {
     const Maintain *request;
-    const Context *context;
+    TableLoop *loop;
     int64_t budget_bytes; /* that is left */
 } MaintainRun;
 
-static double gain_bytes(const OptimizePlan *plan)
-{
-    double gain = 0;
-    for (size_t i = 0; i < plan->tasks.count; i++) {
-        const OptimizeTask *task = &plan->tasks.items[i];
-        gain += rewrite_gain_bytes(task->inputs.count, files_size_bytes(&task->inputs), task->live_bytes,
-                                   plan->target.target_bytes, plan->keys.count > 0);
-    }
-    return gain;
-}
+/* What the work on one table has at hand. */
+typedef struct {
+    MaintainJob *job;
+    const Maintain *request;
+    const DeltaTable *table;
+    const Context *context;
+    Arena *scratch;
+} Visit;
 
-/* What a shortcut points to is for its owner to look after. */
-static TableJob pass_over(const DeltaTable *table, const char *shortcut)
+static void end_job(MaintainJob *job, const char *outcome)
 {
-    runtime_notice(table->runtime, "passed over %s, since %s is a OneLake shortcut", table->path, shortcut);
-    return (TableJob){.table = *table, .outcome = "shortcut"};
+    job->outcome = outcome;
+    job->base.is_done = true;
 }
 
 /* A shortcut that the work would write through: the table's log, or a folder whose files are to be rewritten. */
@@ -81,195 +85,266 @@ static Status find_inner_shortcut(const char **out, const DeltaTable *table, con
     return STATUS_OK;
 }
 
-static Status plan_job(OptimizePlan *plan, TableJob *job, OptimizeRequest request, const MaintainRun *run,
-                       Arena *scratch, Error *error)
+/* Ends the job if the table has opted out, which it may do while others are worked on. */
+static Status load_latest(const Snapshot **out, const Visit *visit, Error *error)
 {
-    const Snapshot *snapshot = NULL;
-    const char *shortcut = NULL;
-    TRY(snapshot_load(&snapshot, &job->table, LATEST_VERSION, scratch, error));
-    TRY(automatic_choose_keys(&request, snapshot, run->context, scratch, error));
-    TRY(optimize_plan(plan, snapshot, &request, run->context->settings, scratch, error));
-    job->rewritten = health_rewritten(plan);
-    job->gain = gain_bytes(plan) / (double)MAX(job->rewritten.size_bytes, 1);
-    TRY(find_inner_shortcut(&shortcut, &job->table, plan, scratch, error));
-    if (shortcut)
-        *job = pass_over(&job->table, shortcut);
+    TRY(snapshot_load(out, visit->table, LATEST_VERSION, visit->scratch, error));
+    visit->job->base.version = (*out)->version;
+    if ((*out)->properties.maintained == FLAG_FALSE)
+        end_job(visit->job, "optedOut");
     return STATUS_OK;
 }
 
-static Status finish_job(TableJob *job, const MaintainRun *run, Arena *scratch, Error *error)
+/* There is a plan unless this ends the job. */
+static Status plan_job(OptimizePlan *plan, const Visit *visit, OptimizeRequest request, Error *error)
 {
+    MaintainJob *job = visit->job;
+    const Snapshot *snapshot = NULL;
+    const char *shortcut = NULL;
+    TRY(load_latest(&snapshot, visit, error));
+    job->rewritten = (FileTally){0};
+    job->gain = 0;
+    if (job->base.is_done)
+        return STATUS_OK;
+    request.keeps_vorder = visit->request->keeps_vorder;
+    TRY(automatic_choose_keys(&request, snapshot, visit->context, visit->scratch, error));
+    TRY(optimize_plan(plan, snapshot, &request, visit->context->settings, visit->scratch, error));
+    TRY(find_inner_shortcut(&shortcut, visit->table, plan, visit->scratch, error));
+    if (shortcut) {
+        table_job_pass_over(&job->base, shortcut, visit->table->runtime);
+        return STATUS_OK;
+    }
+    job->rewritten = health_rewritten(plan);
+    job->gain = (double)health_gain_bytes(plan) / (double)MAX(job->rewritten.size_bytes, 1);
+    return STATUS_OK;
+}
+
+static bool needs_checkpoint(const Snapshot *table)
+{
+    return table->version > 0 && table->version > log_checkpoint_hint(&table->table);
+}
+
+static Pace choose_pace(const MaintainJob *job, size_t snapshot_bytes, size_t share_bytes)
+{
+    int64_t size_bytes = job->rewritten.size_bytes;
+    if (size_bytes > MOST_SMALL_REWRITE_BYTES ||
+        snapshot_bytes + (size_t)size_bytes * MEMORY_PER_STORED_BYTE > share_bytes)
+        return PACE_ALONE;
+    return job->rewritten.file_count || job->analyzed_count ? PACE_SMALL : PACE_WAITING;
+}
+
+static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context, Arena *scratch,
+                       Error *error)
+{
+    const MaintainRun *run = caller;
+    MaintainJob *job = (MaintainJob *)base;
+    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
+    OptimizePlan plan;
+    AddFileList lacking = {0};
+    TRY(plan_job(&plan, &visit, (OptimizeRequest){0}, error));
+    if (base->is_done)
+        return STATUS_OK;
+    if (run->request->dry_run || !job->rewritten.file_count)
+        TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
+    job->analyzed_count = (int64_t)lacking.count;
+    job->has_rewrite = job->rewritten.file_count > 0;
+    job->pace = choose_pace(job, scratch->size_bytes, run->loop->share_bytes);
+    if (!job->rewritten.file_count &&
+        (run->request->dry_run || (!lacking.count && !run->request->vacuums && !needs_checkpoint(plan.snapshot))))
+        end_job(job, "healthy");
+    return STATUS_OK;
+}
+
+/* The tasks that were finished before a conflict or the deadline are committed, and are counted here. */
+static Status optimize_job(const Visit *visit, const OptimizePlan *plan, Error *error)
+{
+    MaintainJob *job = visit->job;
+    Runtime *runtime = visit->table->runtime;
+    OptimizeProgress progress = {0};
+    Status status = optimize_execute(&progress, plan, visit->scratch, error);
+    job->removed.file_count += progress.removed.total.file_count;
+    job->added.file_count += progress.added.total.file_count;
+    job->added.size_bytes += progress.added.total.size_bytes;
+    if ((status != STATUS_CONFLICT && status != STATUS_CANCELLED) || !runtime_is_past_deadline(runtime))
+        return status;
+    if (!job->removed.file_count)
+        runtime_notice(runtime,
+                       "the time ran out before any of the %s to rewrite was finished. If that keeps happening, give "
+                       "a budget, which divides the work among runs",
+                       format_size(job->rewritten.size_bytes).text);
+    return runtime_check(runtime, error);
+}
+
+static Status finish_job(const Visit *visit, Error *error)
+{
+    MaintainJob *job = visit->job;
     const Snapshot *latest = NULL;
     Source *ignored = NULL;
     Analysis analysis;
-    TRY(snapshot_load(&latest, &job->table, LATEST_VERSION, scratch, error));
+    arena_release(visit->scratch);
+    TRY(load_latest(&latest, visit, error));
+    if (job->base.is_done)
+        return STATUS_OK;
     TRY(features_check(latest, ACCESS_METADATA, error));
-    TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, scratch, error));
-    job->analyzed_count = analysis.file_count;
+    TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, visit->scratch, error));
+    job->analyzed_count += analysis.file_count;
     if (analysis.file_count)
-        TRY(snapshot_refresh(&latest, latest, LATEST_VERSION, scratch, error));
-    if (latest->version > log_checkpoint_hint(&job->table)) {
+        TRY(snapshot_refresh(&latest, latest, LATEST_VERSION, visit->scratch, error));
+    if (needs_checkpoint(latest)) {
         TRY(checkpoint_write(latest, error));
         job->is_checkpointed = true;
         TRY(log_clean_up(latest, clock_now_ms(), error));
     }
-    if (run->request->vacuums)
-        TRY(table_vacuum(&ignored, latest, &(Vacuum){0}, run->context, scratch, error));
-    job->is_vacuumed = run->request->vacuums;
+    if (visit->request->vacuums)
+        TRY(table_vacuum(&ignored, &job->vacuumed, latest, &(Vacuum){0}, visit->context, visit->scratch, error));
+    job->is_vacuumed = visit->request->vacuums;
     return STATUS_OK;
 }
 
-static Status rank_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+/* `plan` is NULL if nothing is to be rewritten. */
+static Status carry_out(const Visit *visit, const OptimizePlan *plan, const char *outcome, Error *error)
 {
-    OptimizePlan plan;
-    AddFileList lacking = {0};
-    TRY(plan_job(&plan, job, (OptimizeRequest){0}, run, scratch, error));
-    if (run->request->dry_run && !job->outcome)
-        TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
-    job->analyzed_count = (int64_t)lacking.count;
+    if (!visit->request->dry_run) {
+        if (plan)
+            TRY(optimize_job(visit, plan, error));
+        TRY(finish_job(visit, error));
+    }
+    if (!visit->job->base.is_done)
+        end_job(visit->job, outcome);
     return STATUS_OK;
-}
-
-/* `plan` is in `scratch`, and is used only if the job has files to rewrite. */
-static Status carry_out(TableJob *job, const OptimizePlan *plan, MaintainRun *run, Arena *scratch, Error *error)
-{
-    run->budget_bytes -= job->rewritten.size_bytes;
-    if (run->request->dry_run)
-        return STATUS_OK;
-    if (job->rewritten.file_count)
-        TRY(optimize_execute(&(OptimizeProgress){0}, plan, scratch, error));
-    arena_release(scratch);
-    return finish_job(job, run, scratch, error);
 }
 
 /* It is planned again, since the table may have changed while others were worked on. Its notices have been given. A job
- * that doesn't fit is left without an outcome.
+ * that has outgrown its allowance is left for step 4.
  */
-static Status run_whole_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+static Status run_whole_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context,
+                            Arena *scratch, Error *error)
 {
+    const MaintainRun *run = caller;
+    MaintainJob *job = (MaintainJob *)base;
+    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
     OptimizePlan plan;
     bool dry_run = run->request->dry_run;
-    if (!dry_run && job->rewritten.file_count)
-        TRY(plan_job(&plan, job, (OptimizeRequest){.is_quiet = true}, run, scratch, error));
-    if (job->outcome || job->rewritten.size_bytes > run->budget_bytes)
+    if (!dry_run && job->has_rewrite)
+        TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true}, error));
+    if (base->is_done || job->rewritten.size_bytes > job->allowed_bytes)
         return STATUS_OK;
-    job->outcome = !job->rewritten.file_count ? "healthy" : dry_run ? "planned" : "optimized";
-    return carry_out(job, &plan, run, scratch, error);
+    job->spent_bytes = MAX(job->spent_bytes, job->rewritten.size_bytes);
+    if (!job->rewritten.file_count)
+        return carry_out(&visit, NULL, job->removed.file_count ? "optimized" : "healthy", error);
+    return carry_out(&visit, &plan, dry_run ? "planned" : "optimized", error);
 }
 
-static Status run_part_of_job(TableJob *job, MaintainRun *run, Arena *scratch, Error *error)
+/* These jobs run alone, so they can share the budget. What others have handed back may be enough for all of one. */
+static Status run_part_of_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context,
+                              Arena *scratch, Error *error)
 {
+    MaintainRun *run = caller;
+    MaintainJob *job = (MaintainJob *)base, whole = *job;
+    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
     OptimizePlan plan;
-    TableJob whole = *job;
+    bool dry_run = run->request->dry_run;
     if (run->budget_bytes)
-        TRY(plan_job(&plan, job, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, run, scratch,
-                     error));
-    if (job->outcome)
+        TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, error));
+    if (base->is_done)
         return STATUS_OK;
-    if (run->budget_bytes && job->rewritten.file_count) {
-        job->outcome = run->request->dry_run ? "partlyPlanned" : "partlyOptimized";
-        return carry_out(job, &plan, run, scratch, error);
+    if (!run->budget_bytes || !job->rewritten.file_count) {
+        job->rewritten = whole.rewritten;
+        job->gain = whole.gain;
+        return carry_out(&visit, NULL, "overBudget", error);
     }
-    *job = whole;
-    job->outcome = "overBudget";
-    arena_release(scratch);
-    return run->request->dry_run ? STATUS_OK : finish_job(job, run, scratch, error);
+    run->budget_bytes -= job->rewritten.size_bytes;
+    if (job->rewritten.size_bytes >= whole.rewritten.size_bytes)
+        return carry_out(&visit, &plan, dry_run ? "planned" : "optimized", error);
+    return carry_out(&visit, &plan, dry_run ? "partlyPlanned" : "partlyOptimized", error);
 }
 
-/* Runs one phase for a table, unless its outcome is known already, and stores a failure in the job. Losing a conflict
- * to another writer, such as a second MAINTAIN, counts as "busy" and not as a failure: the next run will see what is
- * left.
- */
-static Status run_phase(Status (*phase)(TableJob *, MaintainRun *, Arena *, Error *), TableJob *job, MaintainRun *run,
-                        Arena *scratch, Arena *arena, Error *error)
+/* Steps 2 to 4. */
+static Status spend_budget(MaintainRun *run, TableJobList jobs, Arena *arena, Error *error)
 {
-    if (job->outcome)
-        return STATUS_OK;
-    Runtime *runtime = run->context->runtime;
-    runtime->subject = job->table.path;
-    Status status = phase(job, run, scratch, error);
-    runtime->subject = NULL;
-    if (!status || status == STATUS_CANCELLED)
-        return status;
-    job->outcome = status == STATUS_CONFLICT ? "busy" : "failed";
-    if (status != STATUS_CONFLICT)
-        NEED(job->problem = arena_strdup(arena, error->message), arena, error);
-    return STATUS_OK;
+    TableJobList fitting = {0};
+    bool has_budget = run->budget_bytes != INT64_MAX;
+    for (size_t i = 0; i < jobs.count; i++) {
+        MaintainJob *job = (MaintainJob *)jobs.items[i];
+        job->analyzed_count = run->request->dry_run ? job->analyzed_count : 0;
+        if (job->base.is_done || job->rewritten.size_bytes > run->budget_bytes)
+            continue;
+        job->base.pace = job->pace;
+        job->allowed_bytes = has_budget ? job->rewritten.size_bytes : INT64_MAX;
+        run->budget_bytes -= has_budget ? job->allowed_bytes : 0;
+        PUSH(fitting, arena, error, &job->base);
+    }
+    TRY(table_loop_run(run->loop, "maintaining tables", fitting, run_whole_job, run, error));
+    for (size_t i = 0; has_budget && i < jobs.count; i++) {
+        MaintainJob *job = (MaintainJob *)jobs.items[i];
+        run->budget_bytes += job->allowed_bytes - job->spent_bytes;
+        job->base.pace = PACE_ALONE;
+    }
+    return table_loop_run(run->loop, "maintaining tables", jobs, run_part_of_job, run, error);
 }
 
 static int by_gain(const void *a, const void *b)
 {
-    const TableJob *x = a, *y = b;
-    return x->gain != y->gain ? COMPARE(y->gain, x->gain) : strcmp(x->table.path, y->table.path);
+    const MaintainJob *x = *(MaintainJob *const *)a, *y = *(MaintainJob *const *)b;
+    return x->gain != y->gain ? COMPARE(y->gain, x->gain) : strcmp(x->base.table.path, y->base.table.path);
 }
 
-static void put_job(ResultBuilder *result, const TableJob *job)
+/* Neither the time limit nor losing to another writer, such as a second MAINTAIN, is a failure: the next run will see
+ * what is left.
+ */
+static void put_job(ResultBuilder *result, const MaintainJob *job)
 {
-    result_string(result, job->table.path);
-    result_string(result, job->outcome);
+    const TableJob *base = &job->base;
+    bool has_failed = base->status && base->status != STATUS_CONFLICT && base->status != STATUS_CANCELLED;
+    result_string(result, base->table.path);
+    result_string(result, has_failed                         ? "failed"
+                          : base->status == STATUS_CONFLICT  ? "busy"
+                          : base->status == STATUS_CANCELLED ? "outOfTime"
+                          : base->table.shortcut             ? "shortcut"
+                                                             : job->outcome);
     result_integer(result, job->rewritten.file_count);
     result_integer(result, job->rewritten.size_bytes);
     result_ratio(result, job->gain);
     result_boolean(result, job->is_checkpointed);
     result_boolean(result, job->is_vacuumed);
     result_integer(result, job->analyzed_count);
-    result_string(result, job->problem); /* the program looks for failures in the last column */
-}
-
-static Status find_jobs(TableJobList *out, const DeltaTable *top, Arena *arena, Error *error)
-{
-    const char *shortcut = NULL;
-    bool is_table = false;
-    FolderTree tree = {0};
-    TRY(find_enclosing_shortcut(&shortcut, top, arena, error));
-    if (shortcut) {
-        PUSH(*out, arena, error, pass_over(top, shortcut));
-        return STATUS_OK;
-    }
-    TRY(table_exists(&is_table, top, error));
-    if (is_table)
-        PUSH(*out, arena, error, (TableJob){.table = *top});
-    else
-        TRY(folder_tree_list(&tree, top, is_hidden_name, NULL, arena, error));
-    for (size_t i = 0; i < tree.count; i++) {
-        DeltaTable found = *top;
-        found.path = tree.items[i].path;
-        if (tree.items[i].is_shortcut)
-            PUSH(*out, arena, error, pass_over(&found, found.path));
-        else if (tree.items[i].is_table)
-            PUSH(*out, arena, error, (TableJob){.table = found});
-    }
-    return STATUS_OK;
+    result_integer(result, (base->duration_us + 500) / 1000);
+    base->version < 0 ? result_null(result) : result_integer(result, base->version);
+    result_integer(result, job->removed.file_count);
+    result_integer(result, job->added.file_count);
+    result_integer(result, job->added.size_bytes);
+    result_integer(result, job->vacuumed.file_count);
+    result_integer(result, job->vacuumed.size_bytes);
+    result_string(result, has_failed ? base->error_class : NULL);
+    result_string(result, has_failed ? base->problem : NULL); /* the program looks for failures in the last column */
 }
 
 Status maintain_tables(Source **out, const char *root, const Maintain *request, const Context *context, Arena *arena,
                        Error *error)
 {
-    DeltaTable top = context_table(context, root);
-    MaintainRun run = {.request = request, .context = context, .budget_bytes = request->budget_bytes};
-    TableJobList jobs = {0};
-    Arena *scratch = NULL;
+    int64_t start_ms = clock_now_ms();
+    MaintainRun run = {.request = request, .budget_bytes = request->budget_bytes};
+    TableJobList jobs;
     ResultBuilder *result = NULL;
-    TRY(find_jobs(&jobs, &top, arena, error));
-    if (!jobs.count)
-        return FAIL_CLASS(error, STATUS_NOT_FOUND, "PATH_NOT_FOUND", "there are no tables under %s; check the path",
-                          root);
+    size_t late_count = 0;
+    TRY(table_loop_begin(&run.loop, &jobs, sizeof(MaintainJob), root, &request->filter, context, arena, error));
+    run.loop->deadline_ms = request->time_limit_ms ? start_ms + request->time_limit_ms : 0;
+    TRY(table_loop_run(run.loop, "planning tables", jobs, rank_job, &run, error));
+    qsort((void *)jobs.items, jobs.count, sizeof *jobs.items, by_gain);
+    TRY(spend_budget(&run, jobs, arena, error));
 
-    TRY(arena_child(&scratch, arena, error));
-    for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
-        TRY(run_phase(rank_job, job, &run, scratch, arena, error));
-    }
-    qsort(jobs.items, jobs.count, sizeof *jobs.items, by_gain);
     TRY(result_new(&result,
                    "path string, outcome string, numFiles bigint, rewriteBytes bigint, gainPerByte double, "
-                   "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, error string",
+                   "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, durationMs bigint, "
+                   "version bigint, numFilesRemoved bigint, numFilesAdded bigint, numBytesAdded bigint, "
+                   "numFilesVacuumed bigint, numBytesVacuumed bigint, errorClass string, error string",
                    arena, error));
-    for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
-        TRY(run_phase(run_whole_job, job, &run, scratch, arena, error));
+    for (size_t i = 0; i < jobs.count; i++) {
+        put_job(result, (const MaintainJob *)jobs.items[i]);
+        late_count += jobs.items[i]->status == STATUS_CANCELLED;
     }
-    for (TableJob *job = jobs.items; job < jobs.items + jobs.count; job++, arena_release(scratch)) {
-        TRY(run_phase(run_part_of_job, job, &run, scratch, arena, error));
-        put_job(result, job);
-    }
+    if (late_count)
+        runtime_notice(context->runtime, "the time limit left %zu of %zu table(s) unfinished. What was done is kept",
+                       late_count, jobs.count);
     return result_finish(result, out, error);
 }

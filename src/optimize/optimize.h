@@ -29,6 +29,11 @@
 #include "parquet/write/writer.h"
 #include "table/context.h"
 
+/* How much memory a task needs for each byte of Parquet that it reads, counting the decoded rows and their copies. It
+ * is a guess on the high side. A task that outgrows its share spills to disk.
+ */
+enum { MEMORY_PER_STORED_BYTE = 16 };
+
 typedef struct {
     bool full, vorder;
     bool purge; /* REORG ... APPLY (PURGE) */

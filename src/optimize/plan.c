@@ -264,6 +264,19 @@ static void give_notices(const OptimizePlan *plan, const LayoutPlan *layout, con
                        other_keys_count);
 }
 
+/* `runtime` is for a notice, and may be NULL. */
+static void hold_microsoft_vorder(LayoutFile *files, const OptimizeScope *scope, Runtime *runtime)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < scope->count; i++) {
+        bool is_kept = tags_show_microsoft_vorder(scope->files[i]);
+        files[i].is_held |= is_kept;
+        count += is_kept;
+    }
+    if (count && runtime)
+        runtime_notice(runtime, "%zu file(s) have Microsoft's V-Order, and are left alone", count);
+}
+
 /* Steps 3 to 6. The tasks go into `arena`, and all else into `scratch`. */
 static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, const Settings *settings, Arena *arena,
                            Arena *scratch, Error *error)
@@ -278,6 +291,8 @@ static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, c
         TRY(purge_mark_outdated(described, plan->snapshot, &scope, scratch, error));
     for (size_t i = 0; request->placed_count && i < scope.count - request->placed_count; i++)
         described[i].is_held = true;
+    if (request->keeps_vorder)
+        hold_microsoft_vorder(described, &scope, request->is_quiet ? NULL : plan->snapshot->table.runtime);
     TRY(bounds_reader_init(&reader, plan, &scope, scratch, error));
 
     LayoutFiles files = {.items = described,

@@ -7,6 +7,7 @@
  * share.
  *
  * The log is watched meanwhile (catch_up/watch.h). A task that is lost is not started, and a large one is interrupted.
+ * The tasks that the runtime's deadline stops count as lost too, so that those finished before it are committed.
  *
  * With a batch size, the tasks are run and committed a batch at a time. Each batch is a plan of its own, on the version
  * that the batch before it committed. Its tasks read their inputs as that version has them, and its clustered files
@@ -20,10 +21,6 @@
 #include "writer/job.h"
 #include "writer/rewrite.h"
 
-/* How much memory a task needs for each byte of Parquet that it reads, counting the decoded rows and their copies. It
- * is a guess on the high side. A task that outgrows its share spills to disk.
- */
-enum { MEMORY_PER_STORED_BYTE = 16 };
 /* Rather than make the shares smaller than this, fewer tasks run at once. */
 #define MIN_SHARE_BYTES (32 * MIB)
 
@@ -113,8 +110,10 @@ static Status run_unless_lost(BatchRun *run, size_t task, size_t memory_bytes, A
     Status status = log_watch_check(run->watch, task, error);
     if (!status)
         status = run_task(&run->outcomes[task], run->plan, (OptimizeStep){.task = task}, memory_bytes, arena, error);
-    const char *loss = status == STATUS_CONFLICT && !run->plan->unpartitions ? log_watch_loss(run->watch, task) : NULL;
-    if (!loss)
+    const char *loss = status == STATUS_CONFLICT ? log_watch_loss(run->watch, task) : NULL;
+    if (status == STATUS_CANCELLED && runtime_is_past_deadline(run->plan->snapshot->table.runtime))
+        loss = "the time limit was reached";
+    if (!loss || run->plan->unpartitions)
         return status;
     run->outcomes[task] = (TaskOutcome){.task = task, .loss = loss};
     return STATUS_OK;
@@ -177,8 +176,11 @@ static Status run_and_commit(OptimizeCommit *out, const OptimizePlan *plan, Aren
     size_t memory_bytes = writer_reserve(reservation, table);
     Status status = plan->tasks.count ? run_all(outcomes, plan, memory_bytes, arena, error) : STATUS_OK;
     reservation_shrink(reservation, 0);
+    int64_t deadline_ms = table->runtime->deadline_ms;
+    table->runtime->deadline_ms = 0; /* finished work is committed however late it is */
     if (!status)
         status = optimize_commit(out, plan, outcomes, arena, error);
+    table->runtime->deadline_ms = deadline_ms;
     if (out->result.outcome == COMMIT_MADE)
         data_files_discard(table, &out->unused);
     for (size_t i = 0; out->result.outcome == COMMIT_NOT_MADE && i < plan->tasks.count; i++)

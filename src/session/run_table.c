@@ -7,6 +7,7 @@
 #include "ddl/show_partitions.h"
 #include "delta/manifest.h"
 #include "maintenance/check.h"
+#include "maintenance/health/lakehouse.h"
 #include "maintenance/health/page.h"
 #include "maintenance/health/report.h"
 #include "maintenance/maintain.h"
@@ -46,8 +47,26 @@ static Status load_afresh(const Snapshot **out, Run *run, const TableName *name,
     return snapshot_load(out, &table, LATEST_VERSION, run->arena, error);
 }
 
+static Status name_in_sql(const char **out, void *run, const char *path, Error *error)
+{
+    Text name;
+    TRY(run_table_reference(&name, run, path, error));
+    *out = name.data;
+    return STATUS_OK;
+}
+
+static Status describe_lakehouse(Run *run, const Statement *statement, Error *error)
+{
+    Lakehouse lakehouse = {.filter = &statement->describe.filter, .name_table = name_in_sql, .namer = run};
+    TRY(run_absolute_path(&lakehouse.root, run, statement->table.path, error));
+    return (statement->describe.as_html ? lakehouse_page : lakehouse_report)(&run->result, &lakehouse, run->context,
+                                                                             run->arena, error);
+}
+
 Status run_describe(Run *run, const Statement *statement, Error *error)
 {
+    if (statement->describe.is_under)
+        return describe_lakehouse(run, statement, error);
     TablePlace place;
     const Snapshot *table = NULL;
     DescribeKind kind = statement->describe.kind;
@@ -68,11 +87,11 @@ Status run_describe(Run *run, const Statement *statement, Error *error)
     const Snapshot *earlier = NULL;
     if (as_of->version || as_of->timestamp)
         TRY(run_load_table(&earlier, run, &place, as_of, error));
+    const char *name = NULL;
+    TRY(name_in_sql(&name, run, place.path, error));
     if (statement->describe.as_html)
-        return health_page(&run->result, table, earlier, run->context->settings, run->arena, error);
-    Text name;
-    TRY(run_table_reference(&name, run, place.path, error));
-    return health_report(&run->result, table, name.data, run->context->settings, run->arena, error);
+        return health_page(&run->result, table, earlier, name, run->context->settings, run->arena, error);
+    return health_report(&run->result, table, name, run->context->settings, run->arena, error);
 }
 
 Status run_show_properties(Run *run, const Statement *statement, Error *error)
@@ -163,7 +182,7 @@ Status run_vacuum(Run *run, const Statement *statement, Error *error)
 {
     const Snapshot *table = NULL;
     TRY(load_afresh(&table, run, &statement->table, error));
-    return table_vacuum(&run->result, table, &statement->vacuum, run->context, run->arena, error);
+    return table_vacuum(&run->result, &(FileTally){0}, table, &statement->vacuum, run->context, run->arena, error);
 }
 
 Status run_restore(Run *run, const Statement *statement, Error *error)

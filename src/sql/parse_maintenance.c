@@ -1,4 +1,6 @@
 /* The statements that maintain and describe a table: OPTIMIZE, VACUUM, RESTORE, CHECK, DESCRIBE and others. */
+#include <strings.h>
+
 #include "column/value_text.h"
 #include "sql/grammar.h"
 
@@ -151,21 +153,98 @@ Status parse_vacuum(Parser *parser, Statement *out)
     }
 }
 
+static bool parser_at_filter(const Parser *parser)
+{
+    return parser_at(parser, "INCLUDE") || parser_at(parser, "EXCLUDE");
+}
+
+/* INCLUDE or EXCLUDE 'a', 'b'. Either may be repeated. */
+static Status parse_filter(Parser *parser, TableFilter *filter)
+{
+    StringList *patterns = parser_at(parser, "INCLUDE") ? &filter->include : &filter->exclude;
+    parser_advance(parser);
+    do {
+        const char *pattern = NULL;
+        TRY(parse_string(parser, &pattern));
+        PUSH(*patterns, parser->arena, parser->error, pattern);
+    } while (parser_accept(parser, ","));
+    return STATUS_OK;
+}
+
+/* The milliseconds in a unit such as "h", "min" or "Seconds"; 0 for any other word. */
+static int64_t duration_unit_ms(Text word)
+{
+    static const struct {
+        const char *names[5];
+        int64_t ms;
+    } UNITS[] = {{{"ms", "millisecond", "milliseconds"}, 1},
+                 {{"s", "sec", "secs", "second", "seconds"}, 1000},
+                 {{"m", "min", "mins", "minute", "minutes"}, 60000},
+                 {{"h", "hr", "hrs", "hour", "hours"}, 3600000},
+                 {{"d", "day", "days"}, 86400000}};
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+        for (size_t j = 0; j < COUNT_OF(UNITS[i].names) && UNITS[i].names[j]; j++)
+            if (strlen(UNITS[i].names[j]) == word.size && strncasecmp(UNITS[i].names[j], word.data, word.size) == 0)
+                return UNITS[i].ms;
+    return 0;
+}
+
+/* "90s", "1.5h", "1h30m", "2 hours". A bare number is refused, since schedulers differ on its unit. */
+static Status read_time_limit(int64_t *out_ms, const char *text, Error *error)
+{
+    const double MOST_MS = 366 * 86400000.0;
+    double total_ms = 0;
+    const char *at = text + strspn(text, " ");
+    while (*at) {
+        Value count;
+        Text number = {at, strspn(at, "0123456789.")};
+        Text unit = {at + number.size, strcspn(at + number.size, "0123456789.")};
+        int64_t unit_ms = duration_unit_ms(text_trim(unit));
+        if (!unit_ms || !value_parse(&count, type_of(TYPE_DOUBLE), number, NULL))
+            break;
+        total_ms += count.real * (double)unit_ms;
+        at = unit.data + unit.size;
+    }
+    if (*at || total_ms < 1 || total_ms > MOST_MS)
+        return FAIL(error, STATUS_INVALID,
+                    "the time limit is a duration with its unit, such as 90s, 45m or 1h30m, from 1ms to 366d, not '%s'",
+                    text);
+    *out_ms = (int64_t)total_ms;
+    return STATUS_OK;
+}
+
+/* The clauses come in any order. */
 Status parse_maintain(Parser *parser, Statement *out)
 {
     Maintain *maintain = &out->maintain;
-    const char *budget = NULL;
+    const char *budget = NULL, *time_limit = NULL;
     *maintain = (Maintain){.budget_bytes = INT64_MAX};
     TRY(parse_string(parser, &out->table.path));
-    if (parser_at(parser, "FOR"))
-        TRY(parse_query_log(parser, &out->log));
-    if (parser_accept(parser, "BUDGET"))
-        TRY(parse_string(parser, &budget));
+    while (parser->token.kind != TOKEN_END && !parser_at(parser, ";")) {
+        if (parser_at_filter(parser)) {
+            TRY(parse_filter(parser, &maintain->filter));
+        } else if (parser_at(parser, "FOR") && !query_log_is_named(&out->log)) {
+            TRY(parse_query_log(parser, &out->log));
+        } else if (parser_at(parser, "BUDGET")) {
+            TRY(parse_clause_once(parser, "BUDGET", budget));
+            TRY(parse_string(parser, &budget));
+        } else if (parser_at(parser, "TIME")) {
+            TRY(parse_clause_once(parser, "TIME LIMIT", time_limit));
+            TRY(parse_string(parser, &time_limit));
+        } else if (parser_at(parser, "KEEP")) {
+            TRY(parse_flag(parser, "KEEP VORDER", &maintain->keeps_vorder));
+        } else if (parser_at(parser, "VACUUM")) {
+            TRY(parse_flag(parser, "VACUUM", &maintain->vacuums));
+        } else if (parser_at(parser, "DRY")) {
+            TRY(parse_flag(parser, "DRY RUN", &maintain->dry_run));
+        } else {
+            return PARSE_FAIL(parser, "expected INCLUDE, EXCLUDE, BUDGET, TIME LIMIT, KEEP VORDER, VACUUM, DRY RUN or "
+                                      "the end of the statement");
+        }
+    }
     if (budget && !parse_size(text_of(budget), 1, &maintain->budget_bytes))
         return FAIL(parser->error, STATUS_INVALID, "the budget is a size such as 50g, not '%s'", budget);
-    maintain->vacuums = parser_accept(parser, "VACUUM");
-    maintain->dry_run = parser_accept(parser, "DRY RUN");
-    return STATUS_OK;
+    return time_limit ? read_time_limit(&maintain->time_limit_ms, time_limit, parser->error) : STATUS_OK;
 }
 
 Status parse_analyze(Parser *parser, Statement *out)
@@ -245,9 +324,14 @@ Status parse_describe(Parser *parser, Statement *out)
     for (size_t i = 0; i < COUNT_OF(kinds) && describe->kind == DESCRIBE_COLUMNS; i++)
         if (accept_before_table(parser, kinds[i].word))
             describe->kind = kinds[i].kind;
+    describe->is_under = describe->kind == DESCRIBE_HEALTH && parser_peek(parser, 1).kind == TOKEN_STRING &&
+                         parser_accept(parser, "UNDER");
     TRY(parse_table_name(parser, &out->table));
+    while (describe->is_under && parser_at_filter(parser))
+        TRY(parse_filter(parser, &describe->filter));
     if (describe->kind == DESCRIBE_HEALTH && (describe->as_html = parser_accept(parser, "AS HTML")))
-        return parser_accept(parser, "BESIDE") ? parse_as_of(parser, &describe->earlier) : STATUS_OK;
+        return !describe->is_under && parser_accept(parser, "BESIDE") ? parse_as_of(parser, &describe->earlier)
+                                                                      : STATUS_OK;
     if (describe->kind != DESCRIBE_HISTORY || !parser_accept(parser, "LIMIT"))
         return STATUS_OK;
     if (parser->token.kind != TOKEN_NUMBER)

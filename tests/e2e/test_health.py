@@ -23,7 +23,7 @@ def findings(report):
 
 
 def page_data(shoal):
-    return json.loads(re.search('id="data">(.*)</script>', shoal.value("DESCRIBE HEALTH t AS HTML"))[1])
+    return json.loads(re.search('id="data">(.*)</script>', shoal.value("DESCRIBE HEALTH t AS HTML"))[1])["tables"][0]
 
 
 @pytest.mark.parametrize("flags", [[], ["--cluster-by", "a,s"], ["--cluster-by", "a"]])

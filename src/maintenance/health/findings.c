@@ -17,7 +17,7 @@ typedef struct {
     const Health *health;
     const Settings *settings;
     const char *name;
-    ResultBuilder *result;
+    FindingList *findings;
     Arena *arena;
     Error *error;
 } Report;
@@ -28,12 +28,8 @@ static Status put_finding(const Report *report, const char *kind, const char *te
 {
     const char *statement = before ? arena_printf(report->arena, "%s %s%s", before, report->name, after) : NULL;
     NEED(text && (statement || !before), report->arena, report->error);
-    result_begin(report->result);
-    result_string(report->result, kind);
-    result_string(report->result, text);
-    result_string(report->result, statement);
-    result_integer(report->result, rewritten_bytes);
-    result_end(report->result);
+    PUSH(*report->findings, report->arena, report->error,
+         (Finding){.kind = kind, .text = text, .fix = statement, .rewritten_bytes = rewritten_bytes});
     return STATUS_OK;
 }
 
@@ -241,11 +237,12 @@ static Status put_footer_findings(const Report *report)
                                    "lack encoding_stats, without which Direct Lake is slower to load a column");
 }
 
-Status health_put_findings(ResultBuilder *result, const Health *health, const char *name, const Settings *settings,
-                           Arena *arena, Error *error)
+Status health_find(FindingList *out, const Health *health, const char *name, const Settings *settings, Arena *arena,
+                   Error *error)
 {
     const Report *report = &(Report){
-        .health = health, .settings = settings, .name = name, .result = result, .arena = arena, .error = error};
+        .health = health, .settings = settings, .name = name, .findings = out, .arena = arena, .error = error};
+    *out = (FindingList){0};
     TRY(put_optimize_findings(report));
     TRY(put_date_order_finding(report));
     TRY(put_statistics_finding(report));

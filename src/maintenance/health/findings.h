@@ -3,9 +3,16 @@
  */
 #pragma once
 
-#include "exec/result.h"
 #include "maintenance/health/survey.h"
 
-/* Adds a struct of kind, finding, fix and rewriteBytes for each. `name` is the table in SQL. */
-MUST_CHECK Status health_put_findings(ResultBuilder *result, const Health *health, const char *name,
-                                      const Settings *settings, Arena *arena, Error *error);
+typedef struct {
+    const char *kind, *text;
+    const char *fix; /* NULL when no statement mends it */
+    int64_t rewritten_bytes;
+} Finding;
+
+typedef LIST_OF(Finding) FindingList;
+
+/* `name` is the table in SQL. */
+MUST_CHECK Status health_find(FindingList *out, const Health *health, const char *name, const Settings *settings,
+                              Arena *arena, Error *error);

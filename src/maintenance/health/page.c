@@ -1,72 +1,146 @@
 #include "maintenance/health/page.h"
 
+#include <utf8proc.h>
+
+#include "base/system.h"
 #include "column/value_text.h"
 #include "delta/history.h"
 #include "exec/result.h"
 #include "maintenance/health/partitions.h"
+#include "store/path.h"
 
 enum {
     MOST_DRAWN_FILES = 5000,
     MOST_DRAWN_PARTITIONS = 12,
     SIZE_CLASSES = 42,
     SEARCHED_COMMITS = 1000,
-    LABEL_BYTES = 24
+    LABEL_BYTES = 24,
+    AXIS_STEPS = 2000,
 };
 
 static const char TEMPLATE[] = {
 #include <health_page.inc> /* the bytes of page.html, from the build */
     0};
 
-static void put_bound(Buffer *json, const Type *type, Value value, size_t skipped_bytes)
-{
-    ValueText space;
-    Text text = value_format(&space, type, value, NULL);
-    for (size_t most = LABEL_BYTES; text.size > most || !text_is_utf8(text);)
-        text.size = MIN(text.size - 1, most);
-    json_open(json, NULL, '[');
-    json_put_key(json, NULL);
-    buffer_printf(json, "%.17Lg", spread_number(type, value, skipped_bytes));
-    json_put_text(json, NULL, text);
-    json_close(json, ']');
-}
-
 /* What the versions' maps have in common. */
 typedef struct {
     const Snapshot *latest;
     ColumnPathList columns;
     size_t skipped[MOST_HEALTH_COLUMNS];
+    size_t most_drawn;
     StringList partitions; /* the labels of those that can be drawn; none unless the table has keys within partitions */
 } Maps;
 
-/* The files of one map: the whole table's, or one partition's. At most `most` are drawn, evenly spread. */
+/* One column of one map: its least and greatest bounds. */
+typedef struct {
+    const Type *type;
+    size_t skipped_bytes;
+    Bounds ends;
+} Axis;
+
+static bool has_both(const Bounds *bounds)
+{
+    return bounds->has_min && bounds->has_max;
+}
+
+static long double axis_number(const Axis *axis, Value value)
+{
+    return spread_number(axis->type, value, axis->skipped_bytes);
+}
+
+static void axis_include(Axis *axis, const Bounds *bounds)
+{
+    if (!has_both(bounds))
+        return;
+    if (!has_both(&axis->ends))
+        axis->ends = *bounds;
+    if (axis_number(axis, bounds->min) < axis_number(axis, axis->ends.min))
+        axis->ends.min = bounds->min;
+    if (axis_number(axis, bounds->max) > axis_number(axis, axis->ends.max))
+        axis->ends.max = bounds->max;
+}
+
+/* Where a value lies between the ends, from 0 to AXIS_STEPS. */
+static int64_t axis_step(const Axis *axis, Value value)
+{
+    long double low = axis_number(axis, axis->ends.min), length = axis_number(axis, axis->ends.max) - low;
+    return length > 0 ? (int64_t)(CLAMP((axis_number(axis, value) - low) / length, 0, 1) * AXIS_STEPS + 0.5L) : 0;
+}
+
+/* [number, text] */
+static void put_end(Buffer *json, const Axis *axis, Value value)
+{
+    ValueText space;
+    Text text = value_format(&space, axis->type, value, NULL);
+    for (size_t most = LABEL_BYTES; text.size > most || !text_is_utf8(text);)
+        text.size = MIN(text.size - 1, most);
+    json_open(json, NULL, '[');
+    json_put_key(json, NULL);
+    buffer_printf(json, "%.17Lg", axis_number(axis, value));
+    json_put_text(json, NULL, text);
+    json_close(json, ']');
+}
+
+/* The number of the `i`th of `drawn` files, which are evenly spread over the partition's, or else the table's. */
+static size_t drawn_file(const MeasuredPartition *partition, size_t count, size_t i, size_t drawn)
+{
+    return partition ? partition->files.items[i * count / drawn] : i * count / drawn;
+}
+
+/* The files of one map: the whole table's, or one partition's. To keep a page of many tables small, a file is a flat
+ * list: its size, and for each column the steps of its two bounds, which are -1 if it has none.
+ */
 static void put_map(Buffer *json, const Maps *maps, const Snapshot *table, const SpreadFile *files,
                     const MeasuredPartition *partition, size_t most)
 {
     size_t count = partition ? partition->files.count : table->files.count, drawn = MIN(count, most);
+    Axis axes[MOST_HEALTH_COLUMNS];
     json_open(json, NULL, '{');
     json_put_int64(json, "count", (int64_t)count);
-    json_open(json, "files", '[');
-    for (size_t i = 0; i < drawn; i++) {
-        size_t file = partition ? partition->files.items[i * count / drawn] : i * count / drawn;
-        json_open(json, NULL, '{');
-        json_put_int64(json, "size", table->files.items[file].size_bytes);
-        json_open(json, "bounds", '[');
-        for (size_t k = 0; k < maps->columns.count; k++) {
-            const Bounds *bounds = &files[k * table->files.count + file].bounds;
-            if (!bounds->has_min || !bounds->has_max) {
-                json_put_string(json, NULL, NULL);
-                continue;
-            }
-            json_open(json, NULL, '[');
-            put_bound(json, maps->columns.items[k].type, bounds->min, maps->skipped[k]);
-            put_bound(json, maps->columns.items[k].type, bounds->max, maps->skipped[k]);
-            json_close(json, ']');
+    json_open(json, "ends", '[');
+    for (size_t k = 0; k < maps->columns.count; k++) {
+        axes[k] = (Axis){.type = maps->columns.items[k].type, .skipped_bytes = maps->skipped[k]};
+        for (size_t i = 0; i < drawn; i++)
+            axis_include(&axes[k], &files[k * table->files.count + drawn_file(partition, count, i, drawn)].bounds);
+        json_open(json, NULL, '[');
+        if (has_both(&axes[k].ends)) {
+            put_end(json, &axes[k], axes[k].ends.min);
+            put_end(json, &axes[k], axes[k].ends.max);
         }
         json_close(json, ']');
-        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_open(json, "files", '[');
+    for (size_t i = 0; i < drawn; i++) {
+        size_t file = drawn_file(partition, count, i, drawn);
+        json_open(json, NULL, '[');
+        json_put_int64(json, NULL, table->files.items[file].size_bytes);
+        for (size_t k = 0; k < maps->columns.count; k++) {
+            const Bounds *bounds = &files[k * table->files.count + file].bounds;
+            json_put_int64(json, NULL, has_both(bounds) ? axis_step(&axes[k], bounds->min) : -1);
+            json_put_int64(json, NULL, has_both(bounds) ? axis_step(&axes[k], bounds->max) : -1);
+        }
+        json_close(json, ']');
     }
     json_close(json, ']');
     json_close(json, '}');
+}
+
+/* Counts by the powers of two, without the empty classes at the end. */
+static void put_histogram(Buffer *json, const char *key, const int64_t counts[SIZE_CLASSES])
+{
+    size_t used = SIZE_CLASSES;
+    while (used && !counts[used - 1])
+        used--;
+    json_open(json, key, '[');
+    for (size_t i = 0; i < used; i++)
+        json_put_int64(json, NULL, counts[i]);
+    json_close(json, ']');
+}
+
+static size_t size_class(int64_t size)
+{
+    return bit_width((uint64_t)CLAMP(size, 1, TIB)) - 1;
 }
 
 /* One map for each of maps->partitions, which is empty if the version lacks it; or else one of the whole table. */
@@ -85,9 +159,9 @@ static Status put_maps(Buffer *json, const Maps *maps, const Snapshot *table, co
     json_put_bool(json, "byPartition", count > 0);
     json_open(json, "maps", '[');
     for (size_t i = 0; i < count; i++)
-        put_map(json, maps, table, files, drawn[i] ? drawn[i] : &NO_FILES, MOST_DRAWN_FILES / count);
+        put_map(json, maps, table, files, drawn[i] ? drawn[i] : &NO_FILES, maps->most_drawn / count);
     if (!count)
-        put_map(json, maps, table, files, NULL, MOST_DRAWN_FILES);
+        put_map(json, maps, table, files, NULL, maps->most_drawn);
     json_close(json, ']');
     return STATUS_OK;
 }
@@ -120,11 +194,8 @@ static Status put_version(Buffer *json, const Maps *maps, const Snapshot *versio
     }
     json_close(json, ']');
     for (size_t i = 0; i < table.files.count; i++)
-        histogram[bit_width((uint64_t)CLAMP(table.files.items[i].size_bytes, 1, TIB)) - 1]++;
-    json_open(json, "histogram", '[');
-    for (size_t i = 0; i < SIZE_CLASSES; i++)
-        json_put_int64(json, NULL, histogram[i]);
-    json_close(json, ']');
+        histogram[size_class(table.files.items[i].size_bytes)]++;
+    put_histogram(json, "histogram", histogram);
     TRY(put_maps(json, maps, version, files, partitions, arena, error));
     json_close(json, '}');
     return STATUS_OK;
@@ -161,7 +232,12 @@ static void put_shares(Buffer *json, const char *key, const ColumnShareList *col
 
 static void put_footers(Buffer *json, const FooterSample *sample)
 {
+    int64_t histogram[SIZE_CLASSES] = {0};
+    for (size_t i = 0; i < sample->files.count; i++)
+        for (size_t group = 0; group < sample->files.items[i].group_rows.count; group++)
+            histogram[size_class(sample->files.items[i].group_rows.items[group])]++;
     json_open(json, "sample", '{');
+    put_histogram(json, "histogram", histogram);
     json_put_int64(json, "files", (int64_t)sample->files.count);
     json_put_int64(json, "unreadable", sample->unreadable_count);
     json_put_int64(json, "groups", sample->group_count);
@@ -203,55 +279,134 @@ static Status choose_partitions(StringList *out, const Health *health, Arena *ar
     return STATUS_OK;
 }
 
-static Status put_data(Buffer *json, const Snapshot *table, const Snapshot *earlier, const Settings *settings,
-                       Arena *arena, Error *error)
+static void put_findings(Buffer *json, const FindingList *findings)
 {
-    Health health;
-    TRY(health_measure_layout(&health, table, settings, arena, error));
-    Maps maps = {.latest = table, .columns = health.columns};
-    TRY(choose_partitions(&maps.partitions, &health, arena, error));
+    json_open(json, "findings", '[');
+    for (size_t i = 0; i < findings->count; i++) {
+        json_open(json, NULL, '{');
+        json_put_string(json, "kind", findings->items[i].kind);
+        json_put_string(json, "text", findings->items[i].text);
+        json_put_string(json, "fix", findings->items[i].fix);
+        json_put_int64(json, "rewritten", findings->items[i].rewritten_bytes);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+/* Each is [version, seconds since 1970, operation, files, bytes]. */
+static void put_history(Buffer *json, const RecentCommits *commits)
+{
+    json_open(json, "history", '[');
+    for (size_t i = 0; i < commits->versions.count; i++) {
+        const VersionTotals *version = &commits->versions.items[i];
+        json_open(json, NULL, '[');
+        json_put_int64(json, NULL, version->version);
+        json_put_int64(json, NULL, version->timestamp_ms / 1000);
+        json_put_string(json, NULL, version->operation);
+        json_put_int64(json, NULL, version->file_count);
+        json_put_int64(json, NULL, version->size_bytes);
+        json_close(json, ']');
+    }
+    json_close(json, ']');
+}
+
+Status page_put_table(Buffer *json, const PageTable *table, Arena *arena, Error *error)
+{
+    const Health *health = table->health;
+    Maps maps = {
+        .latest = health->table, .columns = health->columns, .most_drawn = MIN(table->most_drawn, MOST_DRAWN_FILES)};
+    TRY(choose_partitions(&maps.partitions, health, arena, error));
     json_open(json, NULL, '{');
-    json_put_string(json, "table", table->table.path);
+    json_put_string(json, "name", table->name);
+    json_put_string(json, "path", health->table->table.path);
+    json_put_int64(json, "rows", health->row_count);
+    json_put_int64(json, "gain", health_gain_bytes(health->plan));
+    json_put_int64(json, "garbage", health->garbage.size_bytes);
+    put_findings(json, table->findings);
+    put_history(json, &health->commits);
     json_open(json, "columns", '[');
-    for (size_t k = 0; k < health.columns.count; k++) {
-        json_put_string(json, NULL, health.columns.items[k].dotted);
-        maps.skipped[k] = health.spreads[k].shared_bytes;
+    for (size_t k = 0; k < health->columns.count; k++) {
+        json_put_string(json, NULL, health->columns.items[k].dotted);
+        maps.skipped[k] = health->spreads[k].shared_bytes;
     }
     json_close(json, ']');
     json_put_strings(json, "partitions", &maps.partitions);
-    put_footers(json, &health.footers);
-    json_put_int64(json, "uncutFiles", health.uncut.file_count);
-    json_put_int64(json, "uncutBytes", health.uncut.size_bytes);
-    put_shut_out(json, &health.shut_out);
+    put_footers(json, &health->footers);
+    put_shut_out(json, &health->shut_out);
     json_open(json, "versions", '[');
-    if (earlier)
-        TRY(put_version(json, &maps, earlier, arena, error));
-    TRY(put_version(json, &maps, table, arena, error));
+    if (table->earlier)
+        TRY(put_version(json, &maps, table->earlier, arena, error));
+    TRY(put_version(json, &maps, health->table, arena, error));
     json_close(json, ']');
     json_close(json, '}');
     return buffer_check(json, error);
 }
 
-Status health_page(Source **out, const Snapshot *table, const Snapshot *earlier, const Settings *settings, Arena *arena,
-                   Error *error)
+void page_put_failure(Buffer *json, const FoundTable *table, const char *problem)
+{
+    json_open(json, NULL, '{');
+    json_put_string(json, "name", table->name);
+    json_put_string(json, "path", table->path);
+    json_put_string(json, "error", problem);
+    json_close(json, '}');
+}
+
+/* Nothing in the data can end its element, and the page stays UTF-8 whatever bytes a folder's name has. */
+static void append_data(Buffer *page, Text json)
+{
+    for (size_t i = 0, size = 0; i < json.size; i += MAX(size, 1)) {
+        utf8proc_int32_t code;
+        size = (size_t)MAX(utf8proc_iterate((const uint8_t *)json.data + i, (ptrdiff_t)(json.size - i), &code), 0);
+        if (!size || code == '<')
+            buffer_append_string(page, size ? "\\u003c" : "\\ufffd");
+        else
+            buffer_append(page, json.data + i, size);
+    }
+}
+
+Status page_finish(Source **out, const char *root, const Buffer *tables, Arena *arena, Error *error)
 {
     static const char MARK[] = "@DATA@";
-    Buffer *json = NULL, *page = NULL;
+    const char *mark = strstr(TEMPLATE, MARK);
+    Buffer *head = NULL, *page = NULL;
     ResultBuilder *result = NULL;
     Text text;
-    TRY(buffer_in(&json, arena, error));
+    TRY(buffer_in(&head, arena, error));
     TRY(buffer_in(&page, arena, error));
-    if (!earlier)
-        TRY(load_earlier(&earlier, table, arena, error));
-    TRY(put_data(json, table, earlier, settings, arena, error));
-    const char *mark = strstr(TEMPLATE, MARK);
+    json_open(head, NULL, '{');
+    json_put_string(head, "root", root);
+    json_put_int64(head, "time", clock_now_ms() / 1000);
+    json_put_int64(head, "steps", AXIS_STEPS);
+    json_open(head, "tables", '[');
+    TRY(buffer_check(head, error));
+    TRY(buffer_check(tables, error));
     buffer_append(page, TEMPLATE, (size_t)(mark - TEMPLATE));
-    /* So that nothing in the data can end its element. */
-    for (size_t i = 0; i < json->size; i++)
-        buffer_append(page, json->data[i] == '<' ? "\\u003c" : &json->data[i], json->data[i] == '<' ? 6 : 1);
+    append_data(page, buffer_view(head));
+    append_data(page, buffer_view(tables));
+    buffer_append_string(page, "]}");
     buffer_append_string(page, mark + strlen(MARK));
     TRY(buffer_take_text(page, &text, arena, error));
     TRY(result_new(&result, "html string", arena, error));
-    result_string(result, text.data);
+    result_value(result, (Value){.text = text});
     return result_finish(result, out, error);
+}
+
+Status health_page(Source **out, const Snapshot *table, const Snapshot *earlier, const char *name,
+                   const Settings *settings, Arena *arena, Error *error)
+{
+    Health health;
+    FindingList findings;
+    Buffer *json = NULL;
+    if (!earlier)
+        TRY(load_earlier(&earlier, table, arena, error));
+    TRY(health_measure(&health, table, settings, arena, error));
+    TRY(health_find(&findings, &health, name, settings, arena, error));
+    PageTable only = {.name = path_name(table->table.path),
+                      .health = &health,
+                      .findings = &findings,
+                      .earlier = earlier,
+                      .most_drawn = MOST_DRAWN_FILES};
+    TRY(buffer_in(&json, arena, error));
+    TRY(page_put_table(json, &only, arena, error));
+    return page_finish(out, NULL, json, arena, error);
 }

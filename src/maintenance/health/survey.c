@@ -147,13 +147,6 @@ static Status measure_layout(Health *health, const Settings *settings, Arena *ar
     return engines_shut_out(&health->shut_out, health->table, arena, error);
 }
 
-Status health_measure_layout(Health *out, const Snapshot *table, const Settings *settings, Arena *arena, Error *error)
-{
-    *out = blank_health(table, settings);
-    TRY(measure_layout(out, settings, arena, error));
-    return footers_sample(&out->footers, table, arena, error);
-}
-
 static Status measure_garbage(Health *health, Arena *scratch, Error *error)
 {
     VacuumSurvey survey;
@@ -208,7 +201,6 @@ static Status measure_half(void *context, size_t half, size_t lane, Error *error
         TRY(measure_garbage(health, arena, error));
         arena_release(arena);
         TRY(commits_measure(&health->commits, health->table, arena, error));
-        arena_release(arena);
         return footers_sample(&health->footers, health->table, arena, error);
     }
     TRY(measure_layout(health, halves->settings, arena, error));
@@ -235,4 +227,15 @@ FileTally health_rewritten(const OptimizePlan *plan)
         tally.size_bytes += files_size_bytes(&plan->tasks.items[i].inputs);
     }
     return tally;
+}
+
+int64_t health_gain_bytes(const OptimizePlan *plan)
+{
+    double gain = 0;
+    for (size_t i = 0; plan && i < plan->tasks.count; i++) {
+        const OptimizeTask *task = &plan->tasks.items[i];
+        gain += rewrite_gain_bytes(task->inputs.count, files_size_bytes(&task->inputs), task->live_bytes,
+                                   plan->target.target_bytes, plan->keys.count > 0);
+    }
+    return (int64_t)CLAMP(gain, 0, 0x1p62);
 }

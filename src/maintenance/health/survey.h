@@ -31,15 +31,14 @@ typedef struct {
     const char *refusal;
 } Health;
 
-/* The layout and the footers alone: the members up to `footers`. */
-MUST_CHECK Status health_measure_layout(Health *out, const Snapshot *table, const Settings *settings, Arena *arena,
-                                        Error *error);
-/* Sets every member: the layout, what VACUUM and OPTIMIZE would do, and what the recent commits did. */
+/* The layout, what VACUUM and OPTIMIZE would do, and what the recent commits did. */
 MUST_CHECK Status health_measure(Health *out, const Snapshot *table, const Settings *settings, Arena *arena,
                                  Error *error);
 
 /* A SpreadFile for each of `columns` and each live file: out[column * file count + file]. */
 MUST_CHECK Status health_read_bounds(SpreadFile **out, const Snapshot *table, ColumnPathList columns, Arena *arena,
                                      Error *error);
+/* The bytes that a typical query would no longer read after the plan; none if `plan` is NULL. */
+int64_t health_gain_bytes(const OptimizePlan *plan);
 /* The files that the plan would rewrite; none if `plan` is NULL. */
 FileTally health_rewritten(const OptimizePlan *plan);

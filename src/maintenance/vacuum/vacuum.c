@@ -194,8 +194,8 @@ static Status commit_end(const VacuumSurvey *survey, const Tally *deleted, bool 
 }
 
 /* A RESTORE that commits before the start is seen by the survey; one that would commit after it sees the start. */
-static Status sweep(VacuumSurvey *survey, const Vacuum *request, int64_t retention_ms, const Context *context,
-                    Error *error)
+static Status sweep(FileTally *total, VacuumSurvey *survey, const Vacuum *request, int64_t retention_ms,
+                    const Context *context, Error *error)
 {
     Tally deleted = {0};
     /* Another writer, such as delta-rs, may have left them listing the files that are about to go. */
@@ -205,16 +205,21 @@ static Status sweep(VacuumSurvey *survey, const Vacuum *request, int64_t retenti
     Status status = survey_catch_up(survey, error);
     if (!status)
         status = delete_garbage(&deleted, survey, request, error);
+    total->file_count += deleted.file_count;
+    total->size_bytes += deleted.size_bytes;
     Error end_error;
+    int64_t deadline_ms = context->runtime->deadline_ms;
+    context->runtime->deadline_ms = 0; /* the end is logged however late it is */
     if (commit_end(survey, &deleted, !status, &end_error))
         runtime_notice(context->runtime, "the end of VACUUM could not be logged: %s", end_error.message);
+    context->runtime->deadline_ms = deadline_ms;
     runtime_notice(context->runtime, "deleted %" PRId64 " file(s), %s", deleted.file_count,
                    format_size(deleted.size_bytes).text);
     return status;
 }
 
-Status table_vacuum(Source **out, const Snapshot *table, const Vacuum *request, const Context *context, Arena *arena,
-                    Error *error)
+Status table_vacuum(Source **out, FileTally *deleted, const Snapshot *table, const Vacuum *request,
+                    const Context *context, Arena *arena, Error *error)
 {
     int64_t retention_ms = 0;
     VacuumSurvey survey;
@@ -236,5 +241,5 @@ Status table_vacuum(Source **out, const Snapshot *table, const Vacuum *request, 
     TRY(result_finish(result, out, error));
     if (request->dry_run)
         return list_garbage(out, (*out)->schema, &survey, !request->lite, error);
-    return sweep(&survey, request, retention_ms, context, error);
+    return sweep(deleted, &survey, request, retention_ms, context, error);
 }

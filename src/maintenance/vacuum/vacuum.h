@@ -3,12 +3,15 @@
 
 #include "column/source.h"
 #include "delta/snapshot.h"
+#include "optimize/optimize.h"
 #include "table/context.h"
 #include "table/declarations.h"
 
 #define VACUUM_START "VACUUM START"
 #define VACUUM_END "VACUUM END"
 
-/* The result is the table's path or, for a dry run, that of each file that would go. */
-MUST_CHECK Status table_vacuum(Source **out, const Snapshot *table, const Vacuum *request, const Context *context,
-                               Arena *arena, Error *error);
+/* The result is the table's path or, for a dry run, that of each file that would go. What it deletes is added to
+ * *deleted, even if it then fails.
+ */
+MUST_CHECK Status table_vacuum(Source **out, FileTally *deleted, const Snapshot *table, const Vacuum *request,
+                               const Context *context, Arena *arena, Error *error);
