@@ -122,6 +122,33 @@ typedef void (*shoal_progress_callback)(void *context, const char *stage, uint64
 SHOAL_API void shoal_listen(shoal_session *session, shoal_notice_callback on_notice,
                             shoal_progress_callback on_progress, void *context);
 
+typedef enum {
+    SHOAL_EVENT_START = 0,           /* of a statement; `text` is its verb, such as "OPTIMIZE" */
+    SHOAL_EVENT_PROGRESS = 1,        /* `text` is the stage, which lasts for good, with `done` and `total` */
+    SHOAL_EVENT_NOTICE = 2,          /* `text` is the message */
+    SHOAL_EVENT_COMMIT = 3,          /* of `version`; `text` is the operation, as the table's history has it */
+    SHOAL_EVENT_COMMIT_IN_DOUBT = 4, /* the store didn't say whether a commit was made */
+    SHOAL_EVENT_TABLE = 5            /* one of many tables is done; `text` is its outcome, with `error` if it failed */
+} shoal_event_kind;
+
+/* It lasts for one call. Later versions may add kinds, and members at the end. */
+typedef struct {
+    shoal_event_kind kind;
+    const char *table;  /* its path, or that of the folder of a statement's many tables; NULL if there is none */
+    int is_one_of_many; /* 1 if `table` is one of those */
+    const char *text;
+    uint64_t done, total;
+    int64_t version;
+    const shoal_error *error;
+} shoal_event;
+
+typedef void (*shoal_event_callback)(void *context, const shoal_event *event);
+
+/* For a log: tells all that shoal_listen does and more, each time with its table. It is called like those callbacks,
+ * and besides them. This replaces the callback, which may be NULL.
+ */
+SHOAL_API void shoal_follow(shoal_session *session, shoal_event_callback on_event, void *context);
+
 /* Asked for a bucket such as "s3://sales" before its first request, before the answer expires, and after a refusal.
  * It writes a JSON object of storage options into `answer`, such as {"bearer_token": "...", "expires_at": 1767225600},
  * the time being optional and in seconds since 1970. With {}, the settings and the environment are used instead.
@@ -194,6 +221,12 @@ SHOAL_API shoal_status shoal_write(shoal_session *session, struct ArrowArrayStre
                                    shoal_write_callback write, void *context, shoal_error *error);
 SHOAL_API shoal_status shoal_write_file(shoal_session *session, struct ArrowArrayStream *stream, shoal_format format,
                                         const char *path, shoal_error *error);
+
+/* A few lines for people on what a statement such as OPTIMIZE or DESCRIBE HEALTH did or found. `result` is the stream
+ * that shoal_execute gave, and is neither read nor released. *text is NULL for any other stream, and for a statement
+ * whose rows speak for themselves. The text has no control characters but line breaks, and its wording may change.
+ */
+SHOAL_API shoal_status shoal_summarize(struct ArrowArrayStream *result, char **text, shoal_error *error);
 
 /* OPTIMIZE in steps, so that its tasks can run in other sessions or on other machines. Plans and outcomes are
  * JSON, to be passed on unchanged between sessions of one version of Shoal.

@@ -16,23 +16,26 @@ static void append(char *message, const char *text)
 }
 
 /* The arguments may point into the error's own message. */
-static void set_message(Error *error, const char *after, const char *format, va_list arguments)
+static MessagePart set_message(Error *error, const char *after, const char *format, va_list arguments)
 {
     char message[MESSAGE_BYTES];
     ASSUME(error);
     vsnprintf(message, sizeof message, format, arguments);
+    MessagePart part = {.format = format, .size = (uint32_t)strlen(message)};
     if (after) {
         append(message, ": ");
         append(message, after);
     }
     memcpy(error->message, message, strlen(message) + 1);
+    return part;
 }
 
 void error_set(Error *error, Status status, const char *error_class, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_message(error, NULL, format, arguments);
+    error->cause = set_message(error, NULL, format, arguments);
+    error->context = (MessagePart){0};
     va_end(arguments);
     error->status = status;
     error->error_class = error_class;
@@ -43,8 +46,12 @@ void error_add_context(Error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_message(error, error->message, format, arguments);
+    MessagePart added = set_message(error, error->message, format, arguments);
     va_end(arguments);
+    error->cause.start += added.size + strlen(": ");
+    error->context.start += added.size + strlen(": ");
+    if (!error->context.format)
+        error->context = added;
 }
 
 Status error_from_errno(Error *error, int code, const char *format, ...)
@@ -65,7 +72,8 @@ Status error_from_errno(Error *error, int code, const char *format, ...)
     };
     va_list arguments;
     va_start(arguments, format);
-    set_message(error, strerror(code), format, arguments);
+    error->cause = set_message(error, strerror(code), format, arguments);
+    error->context = (MessagePart){0};
     va_end(arguments);
     error->status = STATUS_IO;
     error->error_class = NULL;

@@ -17,11 +17,18 @@ typedef enum {
     STATUS_INTERNAL, /* one of Shoal's checks on itself failed */
 } Status;
 
+/* A stretch of a message, and the string literal that it was formatted by. Its %s tell what the error is about. */
+typedef struct {
+    const char *format;
+    uint32_t start, size;
+} MessagePart;
+
 typedef struct {
     Status status;
-    const char *error_class; /* Delta's or Spark's name for it, a string literal; NULL when there is none */
-    char message[1024];      /* the cause, then the remedy */
-    uint32_t line, column;   /* of a syntax error, in the text that was parsed, from 1; otherwise 0 */
+    const char *error_class;    /* Delta's or Spark's name for it, a string literal; NULL when there is none */
+    char message[1024];         /* the cause, then the remedy */
+    uint32_t line, column;      /* in the script, from 1, of a fault in its syntax or in an expression; otherwise 0 */
+    MessagePart cause, context; /* the latter is the first that was added; zeroed if none was */
 } Error;
 
 void error_set(Error *error, Status status, const char *error_class, const char *format, ...) PRINTF_LIKE(4, 5);

@@ -92,6 +92,41 @@ Status runtime_check(Runtime *runtime, Error *error)
     return runtime->interrupt ? runtime->interrupt(runtime->interrupter, error) : STATUS_OK;
 }
 
+/* With the callback lock held. */
+static void announce(Runtime *runtime)
+{
+    const Runtime *root = root_of(runtime);
+    if (root->on_event && runtime->unannounced)
+        root->on_event(root->follower,
+                       &(RuntimeEvent){.kind = EVENT_START, .table = runtime->table, .text = runtime->unannounced});
+    runtime->unannounced = NULL;
+}
+
+static void send_event(Runtime *runtime, RuntimeEvent event)
+{
+    const Runtime *root = root_of(runtime);
+    announce(runtime);
+    event.is_one_of_many = runtime->subject != NULL;
+    event.table = runtime->subject ? runtime->subject : runtime->table;
+    if (root->on_event)
+        root->on_event(root->follower, &event);
+}
+
+void runtime_announce(Runtime *runtime, const char *table)
+{
+    pthread_mutex_lock(&root_of(runtime)->callback_lock);
+    runtime->table = runtime->table ? runtime->table : table;
+    announce(runtime);
+    pthread_mutex_unlock(&root_of(runtime)->callback_lock);
+}
+
+void runtime_report(Runtime *runtime, RuntimeEvent event)
+{
+    pthread_mutex_lock(&root_of(runtime)->callback_lock);
+    send_event(runtime, event);
+    pthread_mutex_unlock(&root_of(runtime)->callback_lock);
+}
+
 void runtime_notice(Runtime *runtime, const char *format, ...)
 {
     char message[2048];
@@ -104,15 +139,20 @@ void runtime_notice(Runtime *runtime, const char *format, ...)
     pthread_mutex_lock(&root->callback_lock);
     if (root->on_notice)
         root->on_notice(root->listener, message);
+    send_event(runtime, (RuntimeEvent){.kind = EVENT_NOTICE, .text = message + size});
     pthread_mutex_unlock(&root->callback_lock);
 }
 
 static void report_and_unlock(Runtime *runtime)
 {
     Runtime *root = root_of(runtime);
-    if (root->on_progress && runtime->stage && !runtime->share_bytes)
-        root->on_progress(root->listener, runtime->stage,
-                          runtime->total ? MIN(runtime->done, runtime->total) : runtime->done, runtime->total);
+    uint64_t done = runtime->total ? MIN(runtime->done, runtime->total) : runtime->done;
+    if (runtime->stage && !runtime->share_bytes) {
+        if (root->on_progress)
+            root->on_progress(root->listener, runtime->stage, done, runtime->total);
+        send_event(runtime, (RuntimeEvent){
+                                .kind = EVENT_PROGRESS, .text = runtime->stage, .done = done, .total = runtime->total});
+    }
     pthread_mutex_unlock(&root->callback_lock);
 }
 

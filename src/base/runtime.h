@@ -12,6 +12,16 @@
 #include "base/budget.h"
 #include "base/pool.h"
 
+/* As shoal_event, which says what the members mean. */
+typedef struct {
+    enum { EVENT_START, EVENT_PROGRESS, EVENT_NOTICE, EVENT_COMMIT, EVENT_COMMIT_IN_DOUBT, EVENT_TABLE } kind;
+    const char *table, *text;
+    bool is_one_of_many;
+    uint64_t done, total;
+    int64_t version;
+    const Error *error;
+} RuntimeEvent;
+
 typedef struct Runtime {
     struct Runtime *root; /* NULL in a root */
     Budget *budget;
@@ -38,11 +48,15 @@ typedef struct Runtime {
     void (*on_notice)(void *listener, const char *message);
     void (*on_progress)(void *listener, const char *stage, uint64_t done, uint64_t total);
     void *listener;
+    void (*on_event)(void *follower, const RuntimeEvent *event);
+    void *follower;
 
     /* Only the root's is used. It guards the callbacks, and the fields below in the root and in its children. */
     pthread_mutex_t callback_lock;
     const char *stage;
     uint64_t done, total;
+    const char *table;       /* the path of the statement's, once it is known */
+    const char *unannounced; /* the statement's verb, until its start has been reported */
 } Runtime;
 
 MUST_CHECK Status runtime_init(Runtime *runtime, size_t thread_count, size_t memory_limit_bytes, Error *error);
@@ -65,6 +79,12 @@ void runtime_pause(Runtime *runtime);
 MUST_CHECK Status runtime_check(Runtime *runtime, Error *error);
 bool runtime_is_past_deadline(const Runtime *runtime);
 void runtime_notice(Runtime *runtime, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Reports the statement's start, unless that is done. Any other report does so too, so this may wait for the table to
+ * be found. The first `table` that isn't NULL stays, and is borrowed.
+ */
+void runtime_announce(Runtime *runtime, const char *table);
+/* For events other than those of the functions here. It fills in the table. */
+void runtime_report(Runtime *runtime, RuntimeEvent event);
 /* Starts a stage of `total` units of work (0: unknown). `stage` is a string literal. */
 void runtime_begin_stage(Runtime *runtime, const char *stage, uint64_t total);
 void runtime_advance(Runtime *runtime, uint64_t units);

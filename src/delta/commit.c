@@ -416,6 +416,11 @@ Status transaction_commit(Transaction *transaction, CommitResult *out, Error *er
     Status status = commit_with_retries(&commit, out, error);
     ASSERT(status || out->outcome == COMMIT_MADE);
     ASSERT(out->outcome != COMMIT_MADE || out->version > base->version);
+    if (out->outcome != COMMIT_NOT_MADE)
+        runtime_report(base->table.runtime,
+                       (RuntimeEvent){.kind = out->outcome == COMMIT_MADE ? EVENT_COMMIT : EVENT_COMMIT_IN_DOUBT,
+                                      .text = transaction->operation,
+                                      .version = out->version});
     if (!status) {
         base->table.runtime->committed_version = out->version;
         if (consequences)

@@ -130,8 +130,10 @@ void parser_set_error(const Parser *parser, Status status, const char *error_cla
         error_set(parser->error, status, error_class, "line %zu, column %zu, near \"%.*s\": %s", line, column,
                   TEXT_ARG(nearby),
                   parser->token.kind == TOKEN_UNCLOSED ? "this quote or comment is never closed" : cause);
-    parser->error->line = (uint32_t)line;
-    parser->error->column = (uint32_t)column;
+    if (parser->place.is_in_script) {
+        parser->error->line = (uint32_t)line;
+        parser->error->column = (uint32_t)column;
+    }
 }
 
 Status parser_enter(Parser *parser)

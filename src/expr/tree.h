@@ -31,6 +31,7 @@ typedef enum {
 /* In a statement's text, counting from 1. Zeroed is nowhere. */
 typedef struct {
     uint32_t line, column;
+    bool is_in_script; /* and not in other text, such as a view or a stored constraint */
 } TextPlace;
 
 typedef struct Expr Expr;
@@ -79,7 +80,9 @@ void expr_format(const Expr *expr, Buffer *out);
 MUST_CHECK Status expr_text(const char **out, const Expr *expr, Arena *arena, Error *error);
 /* The name of a result column without an alias: a column's or field's last name, or else the text. */
 MUST_CHECK Status expr_output_name(const char **out, const Expr *expr, Arena *arena, Error *error);
-/* Puts the expression's place and the start of its text before the error's message. */
+/* Puts the expression's place and the start of its text before the error's message. The innermost place in
+ * the script becomes the error's own.
+ */
 void expr_locate_error(const Expr *expr, Budget *budget, Error *error);
 /* Appends a name, in backticks if it needs them. */
 void sql_format_name(const char *name, Buffer *out);

@@ -306,6 +306,10 @@ Status expr_text(const char **out, const Expr *expr, Arena *arena, Error *error)
 void expr_locate_error(const Expr *expr, Budget *budget, Error *error)
 {
     enum { SHOWN_BYTES = 80 };
+    if (expr->place.is_in_script && !error->line) {
+        error->line = expr->place.line;
+        error->column = expr->place.column;
+    }
     /* The place within a subquery is enough. Those of many around it would push the cause out of the message. */
     if (expr->kind == EXPR_SUBQUERY && text_starts_with(text_of(error->message), "line "))
         return;

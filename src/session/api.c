@@ -1,11 +1,11 @@
 /* include/shoal.h. Each function begins an execution, does its work in a helper that may return early, and finishes. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "column/arrow.h"
 #include "column/value_text.h"
 #include "exec/operators.h"
 #include "expr/parser.h"
+#include "session/culprit.h"
 #include "session/execution.h"
 #include "session/names.h"
 #include "session/output.h"
@@ -60,10 +60,10 @@ static shoal_status finish(ApiCall *call, Status status, shoal_error *out)
     execution_free(call->execution);
     if (status && out) {
         find_place(call);
-        *out = (shoal_error){.status = (shoal_status)status, .line = call->line, .column = call->column};
-        (void)snprintf(out->error_class, sizeof out->error_class, "%s",
-                       call->error.error_class ? call->error.error_class : "");
-        (void)snprintf(out->message, sizeof out->message, "%s", call->error.message);
+        *out = public_error(&call->error);
+        out->status = (shoal_status)status;
+        out->line = call->line;
+        out->column = call->column;
     }
     return (shoal_status)status;
 }
@@ -115,6 +115,7 @@ void shoal_close(shoal_session *session)
     if (!session || session_is_inherited(session))
         return;
     shoal_listen(session, NULL, NULL, NULL);
+    shoal_follow(session, NULL, NULL);
     shoal_supply_credentials(session, NULL, NULL);
     catalog_release(&session->catalog);
     session_drop(session);
@@ -150,6 +151,12 @@ void shoal_listen(shoal_session *session, shoal_notice_callback on_notice, shoal
     runtime->on_progress = on_progress;
     runtime->listener = context;
     pthread_mutex_unlock(&runtime->callback_lock);
+}
+
+void shoal_follow(shoal_session *session, shoal_event_callback on_event, void *context)
+{
+    if (!session_is_inherited(session))
+        session_follow(session, on_event, context);
 }
 
 void shoal_supply_credentials(shoal_session *session, shoal_credentials_callback callback, void *context)
@@ -269,6 +276,18 @@ shoal_status shoal_bind_value(shoal_session *session, const char *name, const ch
 
 /* Statements */
 
+/* Moves the place of a failed call from its statement to the fault, if that can be found. */
+static Status blame(ApiCall *call, Text script)
+{
+    Text statement = {script.data + call->before.size, script.size - call->before.size};
+    const char *culprit = call->error.line ? NULL : find_culprit(statement, &call->error);
+    call->line = call->error.line;
+    call->column = call->error.column;
+    if (culprit)
+        call->before.size = (size_t)(culprit - script.data);
+    return call->error.status;
+}
+
 /* Parses the statement at *offset, or with a NULL `offset` the only one. out->verb stays NULL when there is none. */
 static Status parse_next(Statement *out, ApiCall *call, Text script, size_t *offset)
 {
@@ -276,9 +295,7 @@ static Status parse_next(Statement *out, ApiCall *call, Text script, size_t *off
     *out = (Statement){0};
     call->before = (Text){script.data, start};
     if (start < script.size && statement_parse(out, script, &end, &call->execution->arena, &call->error)) {
-        call->line = call->error.line;
-        call->column = call->error.column;
-        return call->error.status;
+        return blame(call, script);
     }
     if (offset) {
         *offset = end;
@@ -292,9 +309,13 @@ static Status parse_next(Statement *out, ApiCall *call, Text script, size_t *off
 
 static Status execute(ApiCall *call, Text script, size_t *offset)
 {
-    Statement statement;
-    TRY(parse_next(&statement, call, script, offset));
-    return statement.verb ? execution_run(call->execution, &statement, &call->error) : STATUS_OK;
+    Statement *statement;
+    ALLOC(statement, 1, &call->execution->arena, &call->error);
+    TRY(parse_next(statement, call, script, offset));
+    Status status = statement->verb ? execution_run(call->execution, statement, &call->error) : STATUS_OK;
+    if (status)
+        blame(call, script);
+    return status;
 }
 
 shoal_status shoal_execute(shoal_session *session, const char *script, size_t *offset, struct ArrowArrayStream *result,
@@ -352,6 +373,10 @@ static Status write_own_result(ApiCall *call, Execution *origin, Destination to)
     Status status = source_read_ahead(&rows, origin->run.result, context.runtime, &arena, &call->error);
     if (!status)
         status = write_source(rows, to, &context, &arena, &call->error);
+    if (status && call->error.line) {
+        call->line = call->error.line;
+        call->column = call->error.column;
+    }
     arena_release(&arena);
     return status;
 }
@@ -395,6 +420,19 @@ shoal_status shoal_write_file(shoal_session *session, struct ArrowArrayStream *s
                               const char *path, shoal_error *error)
 {
     return write_stream(session, stream, (Destination){.format = format, .path = path}, error);
+}
+
+shoal_status shoal_summarize(struct ArrowArrayStream *result, char **text, shoal_error *error)
+{
+    ApiCall call = {0};
+    Text summary = {0};
+    Execution *origin = result_stream_origin(result);
+    Status status = origin ? enter(&call, origin->run.session) : STATUS_OK;
+    if (origin && !status)
+        status = execution_summarize(&summary, origin, &call.error);
+    if (status)
+        execution_note_committed_version(origin, &call.error);
+    return finish_with_text(&call, status, summary, text, error);
 }
 
 /* OPTIMIZE in three steps */

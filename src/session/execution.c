@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/system.h"
+#include "session/summary/statements.h"
+#include "store/path.h"
 
 static bool find_parameter(void *context, const char *name, Vector *out)
 {
@@ -44,6 +46,7 @@ void execution_begin_run(Execution *execution)
                                .plan_subquery = plan_subquery,
                                .outer = &run->planner.outer_scope};
     *run = (Run){.session = run->session,
+                 .statement = run->statement,
                  .context = &execution->context,
                  .env = &execution->env,
                  .arena = &execution->run_arena,
@@ -178,14 +181,55 @@ static Status run_report(void *loader, const Statement *report, Source **out, Er
     return status;
 }
 
+/* A table that is given by name is announced once it has been found (names.c). A bad path is for the handler to refuse.
+ */
+static void begin_statement(Execution *execution, const Statement *statement)
+{
+    const char *path = NULL;
+    Error ignored;
+    execution->run.statement = statement;
+    execution->runtime.unannounced = statement->verb;
+    if (statement->table.path && !path_locate(&path, statement->table.path, &execution->arena, &ignored))
+        runtime_announce(&execution->runtime, path);
+}
+
 Status execution_run(Execution *execution, const Statement *statement, Error *error)
 {
     Handler handler = handlers[statement->kind].handler;
+    int64_t start_ms = clock_now_ms();
+    begin_statement(execution, statement);
     Status status = handlers[statement->kind].commits ? execution_run_and_rerun(execution, handler, statement, error)
                                                       : handler(&execution->run, statement, error);
+    runtime_announce(&execution->runtime, NULL);
+    execution->duration_ms = clock_now_ms() - start_ms;
     if (status == STATUS_NO_MEMORY)
         snapshot_cache_clear(execution->store->snapshots);
     execution->committed_version = execution->context.runtime->committed_version;
+    return status;
+}
+
+Status execution_summarize(Text *out, Execution *execution, Error *error)
+{
+    const Run *run = &execution->run;
+    Runtime *runtime = &execution->runtime;
+    *out = execution->summary;
+    if (out->data || !run->statement)
+        return STATUS_OK;
+    Arena scratch = arena_on(runtime->budget);
+    FinishedStatement done = {.statement = run->statement,
+                              .path = runtime->table,
+                              .before = run->latest.count ? run->latest.items[0] : NULL,
+                              .details = run->details,
+                              .committed_version = execution->committed_version,
+                              .duration_ms = execution->duration_ms,
+                              .arena = &scratch};
+    runtime_resume(runtime);
+    Status status = summarize_statement(out, done, run->result, execution->context.zone, runtime, error);
+    if (!status && out->data && !(out->data = arena_copy(&execution->arena, out->data, out->size)))
+        status = FAIL_NO_MEMORY(error, runtime->budget);
+    arena_release(&scratch);
+    runtime_pause(runtime);
+    execution->summary = status ? (Text){0} : *out;
     return status;
 }
 

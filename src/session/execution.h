@@ -21,6 +21,8 @@ typedef struct {
     StatementStreams streams;
     uint32_t line, column;     /* of the statement */
     int64_t committed_version; /* the last that it made; -1 for none */
+    int64_t duration_ms;
+    Text summary; /* once it has been asked for */
 } Execution;
 
 /* execution.c */
@@ -31,8 +33,10 @@ MUST_CHECK Status execution_new(Execution **out, Session *session, Error *error)
 void execution_note_committed_version(const Execution *execution, Error *error);
 /* NULL is allowed. In a forked child it does nothing, as the execution's files and threads are the parent's. */
 void execution_free(Execution *execution);
-/* Runs the statement's handler, and again after each conflict. */
+/* Runs the statement's handler, and again after each conflict. `statement` must last as long as the execution. */
 MUST_CHECK Status execution_run(Execution *execution, const Statement *statement, Error *error);
+/* As shoal_summarize. The text lasts as long as the execution. */
+MUST_CHECK Status execution_summarize(Text *out, Execution *execution, Error *error);
 /* Starts the statement afresh, for its first run or a rerun. */
 void execution_begin_run(Execution *execution);
 
@@ -46,6 +50,8 @@ MUST_CHECK Status execution_run_and_rerun(Execution *execution, Handler handler,
 
 /* Gives the execution's result as an Arrow stream, which takes the execution over. */
 MUST_CHECK Status result_stream_new(struct ArrowArrayStream *out, Execution *execution, Error *error);
+/* The execution behind a stream from result_stream_new; NULL for any other stream. */
+Execution *result_stream_origin(struct ArrowArrayStream *stream);
 /* The execution behind a stream from result_stream_new that has not been read, whose rows the caller may then read
  * directly; NULL for any other stream.
  */

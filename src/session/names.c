@@ -125,7 +125,7 @@ static Status locate_in_schema(TablePlace *out, Run *run, const char *schema_nam
     return folder.exists ? examine_folder(out, run, error) : STATUS_OK;
 }
 
-Status run_locate_table(TablePlace *out, Run *run, const TableName *table, Error *error)
+static Status locate_table(TablePlace *out, Run *run, const TableName *table, Error *error)
 {
     if (table->path) {
         *out = (TablePlace){0};
@@ -137,6 +137,19 @@ Status run_locate_table(TablePlace *out, Run *run, const TableName *table, Error
     if (out->exists || out->pointer || table->schema)
         return STATUS_OK;
     return locate_in_schema(out, run, run->planner.default_schema, table->name, error);
+}
+
+/* The statement's table is the one that it acts on. For a query, it is the first that it reads. */
+Status run_locate_table(TablePlace *out, Run *run, const TableName *table, Error *error)
+{
+    const TableName *target = run->statement ? &run->statement->table : NULL;
+    const char *path = NULL;
+    TRY(locate_table(out, run, table, error));
+    if (!target || (table != target && (target->name || target->path)))
+        return STATUS_OK;
+    NEED(path = arena_strdup(run->lasting_arena, out->path), run->lasting_arena, error);
+    runtime_announce(run->context->runtime, path);
+    return STATUS_OK;
 }
 
 Status run_find_table(TablePlace *out, Run *run, const TableName *table, Error *error)

@@ -48,7 +48,10 @@ Status printer_each_row(Printer *printer, Source *rows, RowPrinter print, void *
 static Status write_text(Source *rows, shoal_format format, Upload *upload, const Context *context, Arena *arena,
                          Error *error)
 {
-    Printer printer = {.upload = upload, .zone = context->zone, .runtime = context->runtime};
+    Printer printer = {.upload = upload,
+                       .zone = context->zone,
+                       .runtime = context->runtime,
+                       .escapes_formulas = context->settings->csv_escapes_formulas};
     TRY(buffer_in(&printer.text, arena, error));
     TRY(buffer_in(&printer.scratch, arena, error));
     if (format == SHOAL_FORMAT_TABLE)

@@ -12,6 +12,7 @@ typedef struct {
     Upload *upload;
     const TimeZone *zone;
     Runtime *runtime;
+    bool escapes_formulas; /* in CSV */
 } Printer;
 
 /* Sends the text so far. */

@@ -5,8 +5,8 @@
  * each column, and for each member of a struct or map that doesn't fit on one.
  */
 #include <inttypes.h>
-#include <utf8proc.h>
 
+#include "base/visible.h"
 #include "column/value_text.h"
 #include "session/output_formats.h"
 
@@ -29,39 +29,6 @@ typedef struct {
     enum { SHAPE_UNDECIDED, SHAPE_GRID, SHAPE_RECORDS } shape;
     uint64_t printed_count;
 } TextTable;
-
-/* Control characters and those that reorder text would drive the terminal or disguise the row. */
-static bool must_escape(int32_t code)
-{
-    return utf8proc_category(code) == UTF8PROC_CATEGORY_CC || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
-/* Appends `text` with escapes for what can't be shown, and gives its width on a terminal. */
-static size_t append_visible(Buffer *out, Text text)
-{
-    size_t width = 0;
-    for (size_t at = 0, size; at < text.size; at += size) {
-        int32_t code;
-        utf8proc_ssize_t taken =
-            utf8proc_iterate((const uint8_t *)text.data + at, (utf8proc_ssize_t)(text.size - at), &code);
-        size = taken > 0 ? (size_t)taken : 1;
-        if (taken > 0 && !must_escape(code)) {
-            buffer_append(out, text.data + at, size);
-            width += (size_t)utf8proc_charwidth(code);
-            continue;
-        }
-        size_t before = out->size;
-        if (taken <= 0)
-            buffer_printf(out, "\\x%02x", (uint8_t)text.data[at]);
-        else if (code == '\n' || code == '\r' || code == '\t')
-            buffer_append_string(out, code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t");
-        else
-            buffer_printf(out, "\\u%04x", (unsigned)code);
-        width += out->size - before;
-    }
-    return width;
-}
 
 /* These two leave visible text in table->cell, and give its width. */
 static size_t render_text(TextTable *table, Text text)

@@ -100,6 +100,11 @@ Status result_stream_new(struct ArrowArrayStream *out, Execution *execution, Err
     return STATUS_OK;
 }
 
+Execution *result_stream_origin(struct ArrowArrayStream *stream)
+{
+    return stream->release == release ? ((ResultStream *)stream->private_data)->execution : NULL;
+}
+
 Execution *result_stream_unread(struct ArrowArrayStream *stream)
 {
     if (stream->release != release)

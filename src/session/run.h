@@ -18,6 +18,7 @@ typedef struct shoal_session Session;
 
 typedef struct {
     Session *session;
+    const Statement *statement; /* NULL in a call that runs none */
     const Context *context;
     const ExprEnv *env; /* for binding the statement's expressions: zone, parameters, subqueries */
     Arena *arena;
@@ -27,6 +28,7 @@ typedef struct {
     SnapshotCache *snapshots;
     LIST_OF(const Snapshot *) latest; /* of each table that has been loaded */
     Source *result;                   /* a handler that returns rows sets this (exec/result.h) */
+    const void *details;              /* and may set this, for the statement's summary (summary/statements.h) */
 } Run;
 
 typedef Status (*Handler)(Run *run, const Statement *statement, Error *error);

@@ -33,10 +33,18 @@ struct shoal_session {
 
     pthread_mutex_t credentials_lock; /* guards the callback, and is held during a call of it */
     CredentialCallback credentials;
+
+    shoal_event_callback on_event; /* guarded by the runtime's callback lock */
+    void *event_context;
 };
 
 MUST_CHECK Status session_new(Session **out, const char *warehouse, Error *error);
 void session_drop(Session *session);
+
+/* Once this returns, the old callback is not running, and is never called again. */
+void session_follow(Session *session, shoal_event_callback on_event, void *context);
+/* The error as the API gives it, without a place. */
+shoal_error public_error(const Error *error);
 
 /* True in a forked child. There the session's threads are gone, its locks may be held for good, and its connections
  * and unfinished files are still the parent's, so nothing of it may be used or freed.

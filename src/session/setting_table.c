@@ -126,6 +126,8 @@ const SettingRule SETTING_RULES[] = {
      .help =
          "How long after its first conflict a statement keeps being run again, unless shoal.commit.maxReruns is set"},
 
+    {RULE("shoal.csv.escapeFormulas", BOOLEAN, csv_escapes_formulas, "false"),
+     .help = "In CSV results, put ' before text that a spreadsheet would run as a formula. Numbers stay as they are"},
     {RULE("spark.sql.session.timeZone", ZONE, time_zone, "UTC"),
      .help = "The zone in which timestamps are read and shown"},
     {RULE(KEY_DEFAULT_SCHEMA, SCHEMA, default_schema, "dbo"),

@@ -327,6 +327,7 @@ bool script_is_complete(Text script)
 Status statement_parse(Statement *out, Text script, size_t *offset, Arena *arena, Error *error)
 {
     Parser parser = parser_from(script, *offset, arena, error);
+    parser.place.is_in_script = true;
     memset(out, 0, sizeof *out);
     TRY(check_length(parser));
     TRY(parse_statement(&parser, out));

@@ -108,6 +108,7 @@ typedef struct {
     const DefaultProperty *default_properties;
     size_t default_property_count;
 
+    bool csv_escapes_formulas;
     const char *time_zone;
     const char *default_schema; /* empty: tables lie directly in the warehouse */
     int64_t threads, memory_limit_bytes;

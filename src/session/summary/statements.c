@@ -1,0 +1,58 @@
+#include "session/summary/statements.h"
+
+typedef void (*Summarizer)(Summary *summary, const FinishedStatement *done);
+
+static Summarizer summarizer_of(const Statement *statement)
+{
+    const Describe *describe = &statement->describe;
+    switch (statement->kind) {
+    case STATEMENT_OPTIMIZE:
+    case STATEMENT_REORG:
+        return summarize_optimize;
+    case STATEMENT_RESTORE:
+        return NULL;
+    case STATEMENT_ANALYZE:
+        return summarize_analyze;
+    case STATEMENT_VACUUM:
+        return NULL;
+    case STATEMENT_CHECK:
+        return summarize_check;
+    case STATEMENT_MAINTAIN:
+        return summarize_maintain;
+    case STATEMENT_DESCRIBE:
+        if (describe->kind == DESCRIBE_HEALTH)
+            return describe->as_html ? NULL : summarize_health;
+        return describe->kind == DESCRIBE_DETAIL    ? summarize_detail
+               : describe->kind == DESCRIBE_HISTORY ? summarize_history
+                                                    : NULL;
+    default:
+        return NULL;
+    }
+}
+
+Status summarize_statement(Text *out, FinishedStatement done, Source *result, const TimeZone *zone, Runtime *runtime,
+                           Error *error)
+{
+    Summarizer summarize = summarizer_of(done.statement);
+    Summary *summary = NULL;
+    *out = (Text){0};
+    if (!summarize)
+        return STATUS_OK;
+    if (done.statement->kind == STATEMENT_VACUUM) {
+        Stream *stream = NULL;
+        TRY(source_open_all(result, &stream, done.arena, error));
+        TRY(stream->next(stream, &done.rows, done.arena, error));
+    } else {
+        TRY(source_collect(result, &done.rows, runtime, done.arena, error));
+    }
+    TRY(summary_new(&summary, zone, done.arena, error));
+    summarize(summary, &done);
+    return summary_finish(summary, out, error);
+}
+
+void summary_more(Summary *summary, int64_t count, int64_t shown)
+{
+    if (count > shown)
+        summary_line(summary, "  ... and %s more, which the full result lists (--verbose)",
+                     say_number(summary, count - shown));
+}
