@@ -1,5 +1,7 @@
 """delta-rs, through its Python package."""
 
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -17,6 +19,12 @@ def load(folder: str) -> None:
 
 def compact(folder: str) -> None:
     DeltaTable(folder).optimize.compact(target_size=TARGET_FILE_BYTES, writer_properties=_SNAPPY)
+
+
+def compact_all(root: str) -> None:
+    """Each table of each schema, one after another."""
+    for folder in sorted(Path(root).glob("*/*")):
+        compact(str(folder))
 
 
 def z_order(folder: str, keys: list[str]) -> None:
