@@ -6,6 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "log.h"
+#include "visible.h"
+
 typedef struct {
     const char *name;
     shoal_format format;
@@ -17,17 +20,46 @@ static const FormatName EXTENSIONS[] = {{".parquet", SHOAL_FORMAT_PARQUET}, {".c
                                         {".json", SHOAL_FORMAT_JSON},       {".jsonl", SHOAL_FORMAT_JSON},
                                         {".ndjson", SHOAL_FORMAT_JSON},     {0}};
 
+bool may_hold_secret(const char *text)
+{
+    for (const char *url = strstr(text, "://"); url; url = strstr(url + 1, "://")) {
+        bool has_container = url - text >= 4 && (!strncasecmp(url - 4, "abfs", 4) || !strncasecmp(url - 4, "bfss", 4));
+        const char *rest = url + strlen("://");
+        if (strcspn(rest, has_container ? ":?" : ":?@") < strcspn(rest, "\n"))
+            return true;
+    }
+    return strcasestr(text, "shoal.storage.") != NULL;
+}
+
+void refuse_to_run(const Arguments *arguments, const char *message)
+{
+    if (!arguments->log_format) {
+        fputs("error: ", stderr);
+        put_visible(stderr, message, strlen(message), "");
+        fputc('\n', stderr);
+        return;
+    }
+    Log log;
+    shoal_error error = {.status = SHOAL_INVALID};
+    snprintf(error.message, sizeof error.message, "%s", message);
+    log_init(&log, arguments);
+    log_end(&log, &error);
+}
+
 bool bad_usage(const Arguments *arguments, const char *format, ...)
 {
+    char message[1024];
     va_list values;
     va_start(values, format);
-    fputs("error: ", stderr);
-    vfprintf(stderr, format, values);
+    vsnprintf(message, sizeof message, format, values);
     va_end(values);
+    refuse_to_run(arguments, message);
+    if (arguments->log_format)
+        return false;
     if (arguments->command == COMMAND_NONE)
-        fputs("\nTry: shoal --help\n", stderr);
+        fputs("Try: shoal --help\n", stderr);
     else
-        fprintf(stderr, "\nTry: shoal %s --help\n", COMMANDS[arguments->command].name);
+        fprintf(stderr, "Try: shoal %s --help\n", COMMANDS[arguments->command].name);
     return false;
 }
 
@@ -51,6 +83,20 @@ static bool is_spelled(const char *name, const char *word, size_t length)
 static bool looks_like_option(const char *word)
 {
     return word[0] == '-' && word[1] && strcspn(word, "=") <= strcspn(word, " \t\r\n");
+}
+
+static bool take_parameter(Arguments *out, const char *value)
+{
+    size_t size = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    if (!size || value[size] != '=')
+        return bad_usage(out, "--param needs NAME=VALUE, with letters, digits or _ in the name, not '%.*s'",
+                         (int)strcspn(value, "="), value);
+    for (size_t i = 0; i < out->parameter_count; i++) {
+        if (strncasecmp(out->parameters[i], value, size + 1) == 0)
+            return bad_usage(out, "--param %.*s is given twice", (int)size, value);
+    }
+    out->parameters[out->parameter_count++] = value;
+    return true;
 }
 
 /* Takes "--name", "--name=value" or "--name value" from argv[*at], and leaves *at on the last word used. */
@@ -81,6 +127,13 @@ static bool take_option(Arguments *out, char **argv, int *at)
         out->settings[out->setting_count++] = value;
     } else if (id == OPTION_INCLUDE || id == OPTION_EXCLUDE) {
         out->patterns[out->pattern_count++] = (TablePattern){.excludes = id == OPTION_EXCLUDE, .text = value};
+    } else if (id == OPTION_PARAM) {
+        if (!take_parameter(out, value))
+            return false;
+    } else if (id == OPTION_LOG) { /* at once, so that faults further on are logged */
+        out->log_format = !strcasecmp(value, "text") ? LOG_TEXT : !strcasecmp(value, "json") ? LOG_JSON : LOG_NONE;
+        if (!out->log_format)
+            return bad_usage(out, "--log is text or json, not '%s'", value);
     } else if (out->values[id] && option->commands && option->value_name) {
         /* A common option may be overridden, as after an alias; dropping a --where would widen the work. */
         return bad_usage(out, "%s is given twice", option->name);
@@ -125,6 +178,8 @@ static bool check_values(Arguments *out)
     if (values[OPTION_OUTPUT] && !find_format(&out->output_format, EXTENSIONS, strrchr(values[OPTION_OUTPUT], '.')))
         return bad_usage(out, "-o needs a name that ends in .parquet, .csv, .json, .jsonl or .ndjson, not '%s'",
                          values[OPTION_OUTPUT]);
+    if (values[OPTION_LIMIT] && (!is_plain_number(values[OPTION_LIMIT]) || strchr(values[OPTION_LIMIT], '.')))
+        return bad_usage(out, "--limit needs a whole number such as 10, not '%s'", values[OPTION_LIMIT]);
     if (values[OPTION_RETAIN_HOURS] && !is_plain_number(values[OPTION_RETAIN_HOURS]))
         return bad_usage(out, "--retain-hours needs a number such as 168, not '%s'", values[OPTION_RETAIN_HOURS]);
     return true;
@@ -165,7 +220,8 @@ bool arguments_parse(Arguments *out, int argc, char **argv)
 {
     *out = (Arguments){.command = COMMAND_NONE, .settings = (const char **)calloc((size_t)argc + 1, sizeof(char *))};
     out->patterns = calloc((size_t)argc + 1, sizeof *out->patterns);
-    if (!out->settings || !out->patterns)
+    out->parameters = (const char **)calloc((size_t)argc + 1, sizeof(char *));
+    if (!out->parameters || !out->settings || !out->patterns)
         return bad_usage(out, "out of memory");
 
     bool options_ended = false;
@@ -184,5 +240,6 @@ bool arguments_parse(Arguments *out, int argc, char **argv)
 void arguments_release(Arguments *arguments)
 {
     free((void *)arguments->settings);
+    free((void *)arguments->parameters);
     free(arguments->patterns);
 }

@@ -25,6 +25,7 @@ typedef enum {
 
 typedef enum {
     OPTION_FILE,
+    OPTION_PARAM,
     OPTION_CLUSTER_BY,
     OPTION_RANKED,
     OPTION_UPGRADE_PROTOCOL,
@@ -36,6 +37,7 @@ typedef enum {
     OPTION_TARGET_SIZE,
     OPTION_RETAIN_HOURS,
     OPTION_LITE,
+    OPTION_LIMIT,
     OPTION_HTML,
     OPTION_BESIDE,
     OPTION_QUERIES,
@@ -54,6 +56,8 @@ typedef enum {
     OPTION_CONF,
     OPTION_FORMAT,
     OPTION_OUTPUT,
+    OPTION_VERBOSE,
+    OPTION_LOG,
     OPTION_QUIET,
     OPTION_HELP,
     OPTION_VERSION,
@@ -80,6 +84,8 @@ typedef struct {
     const char *text;
 } TablePattern;
 
+typedef enum { LOG_NONE, LOG_TEXT, LOG_JSON } LogFormat;
+
 /* The strings are argv's. */
 typedef struct {
     CommandId command;
@@ -89,12 +95,20 @@ typedef struct {
     size_t setting_count;
     TablePattern *patterns; /* each --include and --exclude */
     size_t pattern_count;
+    const char **parameters; /* each --param, as NAME=VALUE */
+    size_t parameter_count;
     shoal_format format, output_format;
+    LogFormat log_format;
 } Arguments;
 
 /* On bad usage, says what is wrong and returns false. `out` is to be released either way. */
 bool arguments_parse(Arguments *out, int argc, char **argv);
 void arguments_release(Arguments *arguments);
 
+/* Whether a script or a path has a storage option, or a URL with a user, a password or a token. */
+bool may_hold_secret(const char *text);
+
+/* Says why nothing can be run: as a line of the log, if there is one. */
+void refuse_to_run(const Arguments *arguments, const char *message);
 /* Says what is wrong with the command line, and where its help is. Returns false. */
 bool bad_usage(const Arguments *arguments, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -12,7 +12,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .examples = "  shoal sql 'CREATE TABLE trips CLUSTER BY (day, city) AS SELECT * FROM parquet.`trips/`'\n"
                         "  shoal sql \"EXPLAIN SELECT * FROM trips WHERE city = 'Oslo'\"\n"
                         "  shoal sql 'SELECT * FROM trips' -o trips.parquet\n"
-                        "  shoal sql -f nightly.sql --conf shoal.memory.limit=4g\n",
+                        "  shoal sql 'DELETE FROM trips WHERE day < :day' --param day=2024-01-01\n"
+                        "  shoal sql -f nightly.sql --conf shoal.memory.limit=4g --log json\n",
         },
     [COMMAND_OPTIMIZE] =
         {
@@ -49,8 +50,8 @@ const Command COMMANDS[COMMAND_COUNT] = {
             .name = "history",
             .operands = "TABLE",
             .summary = "Show a table's commits, newest first",
-            .details = "The same as DESCRIBE HISTORY.",
-            .examples = "  shoal history data/sales\n"
+            .details = "The same as DESCRIBE HISTORY. Each commit has a line; --verbose shows all its fields.",
+            .examples = "  shoal history data/sales --limit 10\n"
                         "  shoal history data/sales -o history.csv\n",
         },
     [COMMAND_CHECK] =
@@ -87,7 +88,7 @@ const Command COMMANDS[COMMAND_COUNT] = {
         {
             .name = "maintain",
             .operands = "ROOT",
-            .summary = "Optimize and checkpoint every table under a folder or bucket",
+            .summary = "Optimize, fill in statistics and checkpoint every table under a folder or bucket",
             .details = "The tables that gain most for each byte rewritten go first. If one fails, the rest are\n"
                        "still done, and the exit code is 1. It is safe to start a run while another is going.\n"
                        "Files that lack statistics get them, without being rewritten. A table opts out with the\n"
@@ -113,13 +114,15 @@ enum { WITH_LOG = ADVISE | OPTIMIZE | MAINTAIN };
 
 const Flag OPTIONS[OPTION_COUNT] = {
     [OPTION_FILE] = {"--file", "-f", "FILE", SQL, "Read the statements from FILE"},
+    [OPTION_PARAM] = {"--param", NULL, "NAME=VALUE", SQL, "Give :NAME this value, as a string; may be repeated"},
     [OPTION_CLUSTER_BY] = {"--cluster-by", NULL, "A,B", OPTIMIZE,
                            "Cluster by one to four columns, and remember them for later runs"},
-    [OPTION_RANKED] = {"--ranked", NULL, "A", OPTIMIZE, "Order by these keys first, and by the others within them"},
+    [OPTION_RANKED] = {"--ranked", NULL, "A", OPTIMIZE,
+                       "The keys that matter most: files split by these first, and only then by the rest"},
     [OPTION_UPGRADE_PROTOCOL] = {"--upgrade-protocol", NULL, NULL, OPTIMIZE,
                                  "Record the keys as Spark does; delta-rs and Polars can then only read"},
     [OPTION_UNPARTITION] = {"--unpartition", NULL, NULL, OPTIMIZE,
-                            "Drop the partitions, and cluster the whole table by the keys"},
+                            "Drop the partitions, and cluster the whole table; needs --cluster-by"},
     [OPTION_ZORDER_BY] = {"--zorder-by", NULL, "A,B", OPTIMIZE, "Z-order by these columns, for this run only"},
     [OPTION_VORDER] = {"--vorder", NULL, NULL, OPTIMIZE, "Sort each row group so that it encodes smaller"},
     [OPTION_FULL] = {"--full", NULL, NULL, OPTIMIZE,
@@ -130,6 +133,7 @@ const Flag OPTIONS[OPTION_COUNT] = {
     [OPTION_RETAIN_HOURS] = {"--retain-hours", NULL, "N", VACUUM,
                              "Keep the files that versions of the last N hours need"},
     [OPTION_LITE] = {"--lite", NULL, NULL, VACUUM, "Find the files in the log, without listing the folder"},
+    [OPTION_LIMIT] = {"--limit", NULL, "N", 1 << COMMAND_HISTORY, "Show only the newest N commits"},
     [OPTION_HTML] = {"--html", NULL, "FILE", HEALTH, "Also write a web page with a map of the files"},
     [OPTION_BESIDE] = {"--beside", NULL, "VERSION", HEALTH,
                        "The version that the page compares with (default: before the last OPTIMIZE)"},
@@ -157,7 +161,10 @@ const Flag OPTIONS[OPTION_COUNT] = {
     [OPTION_CONF] = {"--conf", NULL, "KEY=VALUE", ALL,
                      "Change a setting; may be repeated. For the list: shoal sql SET"},
     [OPTION_FORMAT] = {"--format", NULL, "FORMAT", ALL, "table (the default), csv, or json for one object a row"},
-    [OPTION_OUTPUT] = {"--output", "-o", "FILE", ALL, "Write the last result to a .parquet, .csv or .json file"},
+    [OPTION_OUTPUT] = {"--output", "-o", "FILE", ALL,
+                       "Write the last result to a .parquet, .csv, .json, .jsonl or .ndjson file"},
+    [OPTION_VERBOSE] = {"--verbose", "-v", NULL, ALL, "Print every field of a result, in place of its summary"},
+    [OPTION_LOG] = {"--log", NULL, "FORMAT", ALL, "Write timestamped lines to standard error, as text or json"},
     [OPTION_QUIET] = {"--quiet", "-q", NULL, ALL, "Show no notices and no progress"},
     [OPTION_HELP] = {"--help", "-h", NULL, ALL, "Show this help"},
     [OPTION_VERSION] = {"--version", NULL, NULL, ALL, "Show the version"},

@@ -9,7 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "signals.h"
+#include "visible.h"
 
 enum { REDRAW_MS = 100, BAR_WIDTH = 30, DEFAULT_TERMINAL_WIDTH = 80, EXCERPT_REACH = 50 };
 
@@ -31,16 +33,9 @@ static void erase_bar(Console *console)
     console->bar_is_drawn = false;
 }
 
-static bool is_control(char byte)
-{
-    return (unsigned char)byte < ' ' || byte == '\177';
-}
-
-/* A message may quote a file's bytes, which must not get to drive the terminal. */
 static void print_message(const char *message)
 {
-    for (; *message; message++)
-        fputc(is_control(*message) && *message != '\n' ? '?' : *message, stderr);
+    put_visible(stderr, message, strlen(message), "\n");
     fputc('\n', stderr);
 }
 
@@ -97,15 +92,8 @@ void console_progress(void *context, const char *stage, uint64_t done, uint64_t 
     pthread_mutex_unlock(&console->lock);
 }
 
-int console_write(void *context, const void *data, size_t size_bytes)
+static int write_whole(Console *console, const char *data, size_t size_bytes)
 {
-    Console *console = context;
-    pthread_mutex_lock(&console->lock);
-    erase_bar(console);
-    fflush(stderr);
-    console->result_has_begun = console->results_on_terminal;
-    pthread_mutex_unlock(&console->lock);
-
     for (const char *rest = data; size_bytes;) {
         ssize_t written = write(STDOUT_FILENO, rest, size_bytes);
         if (written < 0 && errno != EINTR && errno != EAGAIN)
@@ -122,6 +110,29 @@ int console_write(void *context, const void *data, size_t size_bytes)
     return 0;
 }
 
+/* CSV and JSON hold characters as they are stored, which suits only a file or a pipe. The library sends whole lines. */
+int console_write(void *context, const void *data, size_t size_bytes)
+{
+    Console *console = context;
+    pthread_mutex_lock(&console->lock);
+    erase_bar(console);
+    fflush(stderr);
+    console->result_has_begun = console->results_on_terminal;
+    pthread_mutex_unlock(&console->lock);
+    if (!console->results_on_terminal)
+        return write_whole(console, data, size_bytes);
+
+    char *visible = NULL;
+    size_t size = 0;
+    FILE *copy = open_memstream(&visible, &size);
+    if (!copy)
+        return ENOMEM;
+    put_visible(copy, data, size_bytes, "\n\t");
+    int code = fclose(copy) ? ENOMEM : write_whole(console, visible, size);
+    free(visible);
+    return code;
+}
+
 void console_end_statement(Console *console)
 {
     pthread_mutex_lock(&console->lock);
@@ -132,26 +143,32 @@ void console_end_statement(Console *console)
     pthread_mutex_unlock(&console->lock);
 }
 
-/* The script's line, or the part of it near the column, with a caret under the column. */
+/* The script's line, or the part of it near the column, with a caret under the column. Columns count characters, of
+ * which some are two cells wide and some none. A tab, or anything else that is not visible, is shown as one space.
+ */
 static void print_place(const char *script, uint32_t line, uint32_t column)
 {
-    if (strcasestr(script, "shoal.storage.") || strstr(script, "://")) { /* it may hold a secret */
-        fprintf(stderr, "  at line %u, column %u\n", line, column);
+    fprintf(stderr, "  at line %u, column %u", line, column);
+    if (may_hold_secret(script)) {
+        fputc('\n', stderr);
         return;
     }
     for (uint32_t skipped = 1; skipped < line && strchr(script, '\n'); skipped++)
         script = strchr(script, '\n') + 1;
-    uint32_t first = column > EXCERPT_REACH ? column - EXCERPT_REACH : 1, at = 0;
+    const char *end = script + strcspn(script, "\n");
+    uint32_t first = column > EXCERPT_REACH ? column - EXCERPT_REACH : 1;
+    int indent = 0;
 
-    fprintf(stderr, "  at line %u, column %u:\n    ", line, column);
-    for (; *script && *script != '\n'; script++) {
-        at += ((unsigned char)*script & 0xC0) != 0x80;
-        if (at > column + EXCERPT_REACH)
-            break;
-        if (at >= first)
-            fputc(is_control(*script) ? ' ' : *script, stderr);
+    fputs(":\n    ", stderr);
+    for (uint32_t at = 1; script < end && at <= column + EXCERPT_REACH; at++) {
+        Character next = character_at(script, (size_t)(end - script));
+        if (at >= first) {
+            fwrite(next.is_visible ? script : " ", 1, next.is_visible ? next.size_bytes : 1, stderr);
+            indent += at >= column ? 0 : next.is_visible ? next.width : 1;
+        }
+        script += next.size_bytes;
     }
-    fprintf(stderr, "\n    %*s^\n", (int)(column - first), "");
+    fprintf(stderr, "\n    %*s^\n", indent, "");
 }
 
 void console_error(Console *console, const shoal_error *error, const char *script)

@@ -16,6 +16,7 @@ typedef struct {
     int write_errno; /* of the write to standard output that failed */
 } Console;
 
+/* A quiet one shows no notices and no progress. */
 void console_init(Console *console, bool quiet);
 
 /* The library's three callbacks; their context is the Console. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "console.h"
+#include "log.h"
 #include "results.h"
 #include "script.h"
 #include "shell.h"
@@ -16,6 +17,7 @@ typedef struct {
     const Arguments *arguments;
     shoal_session *session;
     Console console;
+    Log log;
     shoal_error error;
     char *script;
     size_t offset; /* of the next statement */
@@ -41,6 +43,13 @@ static shoal_status open_session(ScriptRun *run)
     if (status)
         return status;
     shoal_listen(run->session, console_notice, console_progress, &run->console);
+    for (size_t i = 0; !status && i < arguments->parameter_count; i++) {
+        const char *parameter = arguments->parameters[i], *value = strchr(parameter, '=') + 1;
+        char *name = strndup(parameter, (size_t)(value - 1 - parameter));
+        status = name ? shoal_bind_value(run->session, name, "string", value, strlen(value), &run->error)
+                      : fail(run, SHOAL_NO_MEMORY, "--param", strerror(ENOMEM));
+        free(name);
+    }
     for (size_t i = 0; !status && i < arguments->setting_count; i++) {
         const char *setting = arguments->settings[i];
         size_t key_length = strcspn(setting, "=");
@@ -83,19 +92,38 @@ static shoal_status save_result(ScriptRun *run, struct ArrowArrayStream *result)
 static shoal_status finish_output_file(ScriptRun *run)
 {
     const char *path = run->arguments->values[OPTION_OUTPUT];
-    if (path && !run->has_result)
-        console_notice(&run->console, "no statement gave a result, so -o wrote no file");
+    if (path && !run->has_result) {
+        const char *notice = "no statement gave a result, so -o wrote no file";
+        console_notice(&run->console, notice);
+        log_event(&run->log,
+                  &(shoal_event){.kind = SHOAL_EVENT_NOTICE, .table = run->log.statement.own.table, .text = notice});
+    }
     if (run->waiting_path && rename(run->waiting_path, path) != 0)
         return fail(run, SHOAL_IO, path, strerror(errno));
     return SHOAL_OK;
 }
 
-static shoal_status print_result(ScriptRun *run, struct ArrowArrayStream *result)
+static shoal_status print_result(ScriptRun *run, struct ArrowArrayStream *result, const char *summary)
 {
     shoal_format format = run->arguments->format;
     if (run->has_result && format == SHOAL_FORMAT_TABLE)
         console_write(&run->console, "\n", 1); /* if this fails, so does what follows */
-    return shoal_write(run->session, result, format, console_write, &run->console, &run->error);
+    if (!summary)
+        return shoal_write(run->session, result, format, console_write, &run->console, &run->error);
+    results_skip(result);
+    int code = console_write(&run->console, summary, strlen(summary));
+    return code ? fail(run, code == ECANCELED ? SHOAL_CANCELLED : SHOAL_IO, "writing the result", strerror(code))
+                : SHOAL_OK;
+}
+
+/* NULL if the rows are to be shown. They also stand in for a summary that fails, since the statement has succeeded. */
+static char *summarize(const ScriptRun *run, struct ArrowArrayStream *result)
+{
+    const char *const *values = run->arguments->values;
+    char *summary = NULL;
+    if (run->arguments->format == SHOAL_FORMAT_TABLE && !values[OPTION_VERBOSE] && !values[OPTION_OUTPUT])
+        shoal_summarize(result, &summary, NULL);
+    return summary;
 }
 
 static shoal_status run_statement(ScriptRun *run)
@@ -110,20 +138,35 @@ static shoal_status run_statement(ScriptRun *run)
     if (status == SHOAL_NOT_FOUND && run->not_table.status)
         run->error = run->not_table; /* it is no folder of tables either, and that error says more */
     if (!status && result.release) {
+        char *summary = summarize(run, &result);
         if (run->is_lakehouse || run->arguments->command == COMMAND_CHECK)
             results_count_failures(&result, &run->watched);
-        status = run->arguments->values[OPTION_OUTPUT] ? save_result(run, &result) : print_result(run, &result);
+        status =
+            run->arguments->values[OPTION_OUTPUT] ? save_result(run, &result) : print_result(run, &result, summary);
+        shoal_free(summary);
         run->has_result = true;
     }
     console_end_statement(&run->console);
     return status;
 }
 
+/* The statement that a command stands for is shown only for a fault in what its flags added after the table. */
+static const char *script_to_show(const ScriptRun *run)
+{
+    if (run->arguments->command == COMMAND_SQL || !run->script || run->error.line != 1)
+        return run->script;
+    const char *quote = strpbrk(run->script, "`'");
+    return quote && run->error.column > (size_t)(quote - run->script) + 1 ? run->script : NULL;
+}
+
 static ExitCode report_failure(ScriptRun *run)
 {
+    if (run->error.status == SHOAL_CANCELLED)
+        log_explain_cancel(&run->log, &run->error);
+    log_end(&run->log, &run->error);
     /* `shoal sql ... | head` needs no comment, unless it kept statements from running. */
-    if (run->console.write_errno != EPIPE || !is_last_statement(run))
-        console_error(&run->console, &run->error, run->arguments->command == COMMAND_SQL ? run->script : NULL);
+    if (!run->log.format && (run->console.write_errno != EPIPE || !is_last_statement(run)))
+        console_error(&run->console, &run->error, script_to_show(run));
     return run->error.status == SHOAL_CONFLICT ? EXIT_CONFLICT : EXIT_FAILED;
 }
 
@@ -175,6 +218,7 @@ static shoal_status save_page(ScriptRun *run)
 static ExitCode run_script(ScriptRun *run)
 {
     do {
+        log_end(&run->log, NULL);
         if (run_statement(run))
             return report_failure(run);
     } while (!is_last_statement(run));
@@ -184,6 +228,7 @@ static ExitCode run_script(ScriptRun *run)
         fail(run, SHOAL_IO, run->arguments->command == COMMAND_CHECK ? "the table is damaged" : "some tables failed",
              "the result says how"))
         return report_failure(run);
+    log_end(&run->log, NULL);
     return EXIT_DONE;
 }
 
@@ -193,6 +238,7 @@ static ExitCode run_shell(ScriptRun *run)
     while (!signals_check() && (run->script = shell_read())) {
         run->offset = 0;
         run->has_result = false;
+        run->log.script_commit_count = 0;
         run_script(run);
         signals_take_interrupt();
         free(run->script);
@@ -205,12 +251,14 @@ static ExitCode run_shell(ScriptRun *run)
 ExitCode run_command(const Arguments *arguments)
 {
     ScriptRun run = {.arguments = arguments};
-    console_init(&run.console, arguments->values[OPTION_QUIET] != NULL);
+    console_init(&run.console, arguments->values[OPTION_QUIET] || arguments->log_format);
+    log_init(&run.log, arguments);
 
     bool is_shell = arguments->command == COMMAND_SQL && !arguments->operand && !arguments->values[OPTION_FILE] &&
                     isatty(STDIN_FILENO);
     ExitCode code = open_session(&run) ? report_failure(&run) : is_shell ? EXIT_DONE : load_script(&run);
     if (code == EXIT_DONE) {
+        shoal_follow(run.session, log_event, &run.log);
         signals_watch(run.session);
         code = is_shell ? run_shell(&run) : run_script(&run);
         signals_forget();

@@ -13,13 +13,15 @@ static ExitCode out_of_memory(void)
     return EXIT_FAILED;
 }
 
-static ExitCode unreadable(const char *name, const char *reason)
+static ExitCode unreadable(const Arguments *arguments, const char *name, const char *reason)
 {
-    fprintf(stderr, "error: cannot read statements from %s: %s\n", name, reason);
+    char message[1024];
+    snprintf(message, sizeof message, "cannot read statements from %s: %s", name, reason);
+    refuse_to_run(arguments, message);
     return EXIT_USAGE;
 }
 
-static ExitCode read_file(char **out, FILE *file, const char *name)
+static ExitCode read_file(char **out, const Arguments *arguments, FILE *file, const char *name)
 {
     static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
     const size_t mark_size = strlen(BYTE_ORDER_MARK);
@@ -27,9 +29,9 @@ static ExitCode read_file(char **out, FILE *file, const char *name)
     size_t capacity = 0;
     ssize_t size = getdelim(out, &capacity, '\0', file);
     if (size > 0 && !(*out)[size - 1])
-        return unreadable(name, "it holds a NUL byte; save it as UTF-8 text");
+        return unreadable(arguments, name, "it holds a NUL byte; save it as UTF-8 text");
     if (!feof(file))
-        return unreadable(name, strerror(errno));
+        return unreadable(arguments, name, strerror(errno));
     if (size <= 0) {
         free(*out);
         *out = strdup("");
@@ -40,15 +42,15 @@ static ExitCode read_file(char **out, FILE *file, const char *name)
     return EXIT_DONE;
 }
 
-static ExitCode read_path(char **out, const char *path)
+static ExitCode read_path(char **out, const Arguments *arguments, const char *path)
 {
     if (!path || strcmp(path, "-") == 0)
-        return read_file(out, stdin, "standard input");
+        return read_file(out, arguments, stdin, "standard input");
 
     FILE *file = fopen(path, "r");
     if (!file)
-        return unreadable(path, strerror(errno));
-    ExitCode code = read_file(out, file, path);
+        return unreadable(arguments, path, strerror(errno));
+    ExitCode code = read_file(out, arguments, file, path);
     fclose(file);
     return code;
 }
@@ -56,7 +58,7 @@ static ExitCode read_path(char **out, const char *path)
 ExitCode script_read(char **out, const Arguments *arguments)
 {
     if (!arguments->operand)
-        return read_path(out, arguments->values[OPTION_FILE]);
+        return read_path(out, arguments, arguments->values[OPTION_FILE]);
     *out = strdup(arguments->operand);
     return *out ? EXIT_DONE : out_of_memory();
 }
@@ -138,7 +140,7 @@ static bool put_query_log(FILE *sql, const Arguments *arguments)
     bool exists = strcmp(path, "-") != 0 && stat(path, &file) == 0;
     if (exists ? !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode) : !strpbrk(path, ":*?[{")) {
         char *queries = NULL;
-        bool is_read = read_path(&queries, path) == EXIT_DONE;
+        bool is_read = read_path(&queries, arguments, path) == EXIT_DONE;
         put_literal(sql, " FOR", is_read && queries ? queries : "");
         free(queries);
         return is_read;
@@ -268,6 +270,8 @@ ExitCode script_compose(char **out, const Arguments *arguments, const char *tabl
     else
         fprintf(sql, "DESCRIBE %s %s",
                 arguments->command == COMMAND_DESCRIBE ? "DETAIL" : COMMANDS[arguments->command].name, table);
+    if (arguments->values[OPTION_LIMIT])
+        fprintf(sql, " LIMIT %s", arguments->values[OPTION_LIMIT]);
 
     bool whole = !ferror(sql);
     if (fclose(sql) != 0 || !whole)

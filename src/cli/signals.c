@@ -55,6 +55,12 @@ bool signals_check(void)
     return first_signal_ms != 0;
 }
 
+const char *signals_name(void)
+{
+    int number = last_signal;
+    return !number ? NULL : number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGHUP";
+}
+
 bool signals_take_interrupt(void)
 {
     if (last_signal != SIGINT)

@@ -11,5 +11,7 @@ void signals_watch(shoal_session *session);
 void signals_forget(void);
 /* Whether a signal has come. If so, cancels again: a statement forgets a cancellation from just before its start. */
 bool signals_check(void);
+/* Such as "SIGTERM", for the last that has come; NULL if none has. */
+const char *signals_name(void);
 /* Whether the last signal was Ctrl-C, which is then forgotten. */
 bool signals_take_interrupt(void);

@@ -38,7 +38,8 @@ typedef struct {
     double gain;                        /* for each byte of that */
     int64_t allowed_bytes, spent_bytes; /* in step 3, of the budget */
     Pace pace;                          /* likewise */
-    FileTally removed, added, vacuumed;
+    FileTally removed, added;
+    VacuumTotals vacuumed;
     int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
     bool has_rewrite;       /* when it was ranked */
     bool is_checkpointed, is_vacuumed;
@@ -313,8 +314,8 @@ static void put_job(ResultBuilder *result, const MaintainJob *job)
     result_integer(result, job->removed.file_count);
     result_integer(result, job->added.file_count);
     result_integer(result, job->added.size_bytes);
-    result_integer(result, job->vacuumed.file_count);
-    result_integer(result, job->vacuumed.size_bytes);
+    result_integer(result, job->vacuumed.deleted.file_count);
+    result_integer(result, job->vacuumed.deleted.size_bytes);
     result_string(result, has_failed ? base->error_class : NULL);
     result_string(result, has_failed ? base->problem : NULL); /* the program looks for failures in the last column */
 }

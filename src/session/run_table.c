@@ -44,7 +44,9 @@ static Status load_afresh(const Snapshot **out, Run *run, const TableName *name,
     TRY(run_find_table(&place, run, name, error));
     DeltaTable table = run_table_at(run, place.path);
     snapshot_cache_clear(run->snapshots);
-    return snapshot_load(out, &table, LATEST_VERSION, run->arena, error);
+    TRY(snapshot_load(out, &table, LATEST_VERSION, run->arena, error));
+    PUSH(run->latest, run->arena, error, *out);
+    return STATUS_OK;
 }
 
 static Status name_in_sql(const char **out, void *run, const char *path, Error *error)
@@ -182,7 +184,10 @@ Status run_vacuum(Run *run, const Statement *statement, Error *error)
 {
     const Snapshot *table = NULL;
     TRY(load_afresh(&table, run, &statement->table, error));
-    return table_vacuum(&run->result, &(FileTally){0}, table, &statement->vacuum, run->context, run->arena, error);
+    VacuumTotals *totals = NULL;
+    ALLOC(totals, 1, run->arena, error);
+    run->details = totals;
+    return table_vacuum(&run->result, totals, table, &statement->vacuum, run->context, run->arena, error);
 }
 
 Status run_restore(Run *run, const Statement *statement, Error *error)
@@ -192,6 +197,7 @@ Status run_restore(Run *run, const Statement *statement, Error *error)
     const Snapshot *target = NULL;
     TRY(run_target(&latest, &place, run, &statement->table, error));
     TRY(run_load_table(&target, run, &place, &statement->restore.as_of, error));
+    run->details = target;
     return table_restore(&run->result, latest, target, statement->restore.dry_run, run->arena, error);
 }
 

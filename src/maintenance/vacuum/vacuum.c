@@ -146,14 +146,15 @@ static Status open_garbage(Source *source, size_t split, bool allow_coded, Strea
     return inventory_read(&stream->found, &stream->source->survey.inventory, arena, error);
 }
 
-static Status list_garbage(Source **out, const Type *schema, const VacuumSurvey *survey, bool with_unknown,
-                           Error *error)
+static Status list_garbage(Source **out, FileTally *total, const Type *schema, const VacuumSurvey *survey,
+                           bool with_unknown, Error *error)
 {
     GarbageTally planned;
     GarbageSource *source = NULL;
     TRY(survey_count_garbage(&planned, survey, with_unknown, error));
     runtime_notice(survey->table->table.runtime, "%" PRId64 " file(s), %s, would be deleted", planned.file_count,
                    format_size(planned.size_bytes).text);
+    *total = (FileTally){.file_count = planned.file_count, .size_bytes = planned.size_bytes};
     ALLOC(source, 1, survey->arena, error);
     *source = (GarbageSource){.source = {.schema = schema, .split_count = 1, .open = open_garbage},
                               .survey = *survey,
@@ -218,7 +219,23 @@ static Status sweep(FileTally *total, VacuumSurvey *survey, const Vacuum *reques
     return status;
 }
 
-Status table_vacuum(Source **out, FileTally *deleted, const Snapshot *table, const Vacuum *request,
+static Status count_found(FileTally *out, const VacuumSurvey *survey, Error *error)
+{
+    Arena *scratch = NULL;
+    InventoryCursor found;
+    *out = (FileTally){0};
+    TRY(arena_child(&scratch, survey->arena, error));
+    TRY(inventory_read(&found, &survey->inventory, scratch, error));
+    while (found.file.path) {
+        out->file_count++;
+        out->size_bytes += found.file.size_bytes;
+        TRY(inventory_next(&found, error));
+    }
+    arena_release(scratch);
+    return STATUS_OK;
+}
+
+Status table_vacuum(Source **out, VacuumTotals *totals, const Snapshot *table, const Vacuum *request,
                     const Context *context, Arena *arena, Error *error)
 {
     int64_t retention_ms = 0;
@@ -236,10 +253,12 @@ Status table_vacuum(Source **out, FileTally *deleted, const Snapshot *table, con
                     "the log no longer tells which files were removed in the last %g hours, so VACUUM can't be sure to "
                     "keep them. Retain less, or use VACUUM ... LITE, which deletes only what the log knows",
                     request->retain_hours);
+    totals->retention_ms = retention_ms;
+    TRY(count_found(&totals->found, &survey, error));
     TRY(result_new(&result, "path string", arena, error));
     result_string(result, table->table.path);
     TRY(result_finish(result, out, error));
     if (request->dry_run)
-        return list_garbage(out, (*out)->schema, &survey, !request->lite, error);
-    return sweep(deleted, &survey, request, retention_ms, context, error);
+        return list_garbage(out, &totals->deleted, (*out)->schema, &survey, !request->lite, error);
+    return sweep(&totals->deleted, &survey, request, retention_ms, context, error);
 }

@@ -160,3 +160,27 @@ void summarize_analyze(Summary *summary, const FinishedStatement *done)
                      say_count(summary, analyzed, "file"), say_number(summary, analyzed - read),
                      say_number(summary, read));
 }
+
+void summarize_vacuum(Summary *summary, const FinishedStatement *done)
+{
+    const VacuumTotals *totals = done->details;
+    bool dry_run = done->statement->vacuum.dry_run;
+    FileTally live = files_of(done->before);
+    FileTally found = totals->found;
+    FileTally left = {.file_count = found.file_count - totals->deleted.file_count,
+                      .size_bytes = found.size_bytes - totals->deleted.size_bytes};
+    const char *deed = !dry_run ? "Vacuumed" : totals->deleted.file_count ? "Would vacuum" : "No file to delete in";
+    put_headline(summary, done, say(summary, "%s %s", deed, done->path));
+    if (!done->statement->vacuum.lite) /* which has not seen the whole folder */
+        put_comparison(summary, found, left, dry_run);
+    summary_line(summary, "%s %s. The table uses %s, and what it used in the last %g hours is kept.",
+                 dry_run ? "Would delete" : "Deleted",
+                 say_files(summary, totals->deleted.file_count, totals->deleted.size_bytes),
+                 say_files(summary, live.file_count, live.size_bytes), (double)totals->retention_ms / 3600000);
+    if (!dry_run)
+        return;
+    size_t shown = MIN(done->rows.count, SUMMARY_ITEMS);
+    for (size_t i = 0; i < shown; i++)
+        summary_line(summary, "  %s", part_string(summary, finished_row(done, i), "path"));
+    summary_more(summary, totals->deleted.file_count, (int64_t)shown);
+}

@@ -10,11 +10,11 @@ static Summarizer summarizer_of(const Statement *statement)
     case STATEMENT_REORG:
         return summarize_optimize;
     case STATEMENT_RESTORE:
-        return NULL;
+        return summarize_restore;
     case STATEMENT_ANALYZE:
         return summarize_analyze;
     case STATEMENT_VACUUM:
-        return NULL;
+        return summarize_vacuum;
     case STATEMENT_CHECK:
         return summarize_check;
     case STATEMENT_MAINTAIN:
