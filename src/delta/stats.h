@@ -42,6 +42,8 @@ MUST_CHECK Status stats_indexed_paths(bool **out, const Snapshot *snapshot, Aren
 MUST_CHECK Status stats_covered_paths(bool **out, const Snapshot *snapshot, Arena *arena, Error *error);
 /* Whether the type has a minimum and maximum: numbers, dates, timestamps and strings. */
 bool stats_has_bounds(const Type *type);
+/* The bytes of the first `count` characters, to which a string's bounds are cut. */
+size_t stats_prefix_size(Text text, int64_t count);
 
 /* An add's `stats`. `leaves` has one entry for each leaf of snapshot->schema.data, in Parquet's order. A
  * negative null_count is unknown.

@@ -108,8 +108,7 @@ typedef struct {
     size_t path, leaf;
 } StatsWalk;
 
-/* The bytes of the first `count` characters. */
-static size_t prefix_size(Text text, int64_t count)
+size_t stats_prefix_size(Text text, int64_t count)
 {
     size_t size = 0;
     for (; size < text.size && count > 0; count--)
@@ -124,7 +123,7 @@ static size_t prefix_size(Text text, int64_t count)
  */
 static bool shorten_maximum(Text *text, int64_t length, Buffer *scratch)
 {
-    size_t size = prefix_size(*text, length), limit = prefix_size(*text, 2 * length);
+    size_t size = stats_prefix_size(*text, length), limit = stats_prefix_size(*text, 2 * length);
     while (size < text->size && text_starts_with((Text){text->data + size, text->size - size}, HIGHEST_CHARACTER))
         size += strlen(HIGHEST_CHARACTER);
     if (size > limit || size == text->size)
@@ -165,7 +164,7 @@ static void put_leaf(const StatsWalk *walk, const Field *field, const LeafStats 
     if (type->id == TYPE_TIMESTAMP || type->id == TYPE_TIMESTAMP_NTZ)
         value.integer = round_timestamp(value.integer, is_max);
     else if (type->id == TYPE_STRING && !is_max)
-        value.text.size = prefix_size(value.text, length);
+        value.text.size = stats_prefix_size(value.text, length);
     else if (type->id == TYPE_STRING && !shorten_maximum(&value.text, length, walk->scratch))
         return;
     stats_put_value(walk->out, field->name, type, value);

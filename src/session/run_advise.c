@@ -1,6 +1,6 @@
 /* ADVISE: which keys would serve some queries best. */
 #include "exec/result.h"
-#include "optimize/advise/trial.h"
+#include "optimize/advise/filter_trial.h"
 #include "session/run.h"
 #include "sql/grammar.h"
 #include "table/keys.h"
@@ -69,7 +69,7 @@ Status run_advise(Run *run, const Statement *statement, Error *error)
 {
     TablePlace place;
     FilterReading workload = {.run = run};
-    KeySample sample;
+    FilterSample sample;
     Advice advice;
     ResultBuilder *result = NULL;
     TRY(run_target(&workload.table, &place, run, &statement->table, error));
@@ -77,7 +77,7 @@ Status run_advise(Run *run, const Statement *statement, Error *error)
         return FAIL(error, STATUS_UNSUPPORTED, "give the queries as text");
     ALLOC(workload.uses, workload.table->schema.paths.count, run->arena, error);
     TRY(read_queries(&workload, statement->log.text, error));
-    TRY(key_sample_take(&sample, workload.table, workload.uses, run->arena, error));
+    TRY(filter_sample_take(&sample, workload.table, workload.uses, run->arena, error));
     TRY(advice_work_out(&advice, &sample, workload.filters, run->context->settings, run->arena, error));
     if (!advice.trials.count)
         return FAIL(error, STATUS_INVALID,
@@ -88,7 +88,7 @@ Status run_advise(Run *run, const Statement *statement, Error *error)
         runtime_notice(run->context->runtime, "keys would take the place of the partitions; see DESCRIBE HEALTH");
     TRY(result_new(&result, "keys array<string>, bytesRead bigint, shareRead double, shareReadNow double", run->arena,
                    error));
-    for (const KeyTrial *trial = advice.trials.items; trial < advice.trials.items + advice.trials.count; trial++) {
+    for (const FilterTrial *trial = advice.trials.items; trial < advice.trials.items + advice.trials.count; trial++) {
         StringList names;
         TRY(keys_names(&names, &trial->keys, run->arena, error));
         result_strings(result, names.items, names.count);

@@ -124,7 +124,7 @@ static char use_of(Text record, const ColumnPath *column)
 /* A predicate on sampled column `k`: equality with a random row's value, or a range over a tenth of the rows. *out is
  * NULL if a value drawn for it is NULL.
  */
-static Status make_term(const BoundExpr **out, const KeySample *sample, size_t k, char kind, uint64_t *seed,
+static Status make_term(const BoundExpr **out, const FilterSample *sample, size_t k, char kind, uint64_t *seed,
                         Arena *arena, Error *error)
 {
     const ColumnPath *path = &sample->columns.items[k];
@@ -147,11 +147,12 @@ static Status make_term(const BoundExpr **out, const KeySample *sample, size_t k
     return bound_all_of(out, sides, 2, arena, error);
 }
 
-static Status make_filters(FilterList *out, const KeySample *sample, FilterRecords records, Arena *arena, Error *error)
+static Status make_filters(FilterList *out, const FilterSample *sample, FilterRecords records, Arena *arena,
+                           Error *error)
 {
     uint64_t seed = 0;
     for (size_t i = 0; sample->row_count && i < records.count; i++) {
-        const BoundExpr *terms[MOST_SAMPLED_COLUMNS], *filter = NULL;
+        const BoundExpr *terms[MOST_FILTER_COLUMNS], *filter = NULL;
         size_t count = 0;
         for (size_t k = 0; k < sample->columns.count; k++) {
             char kind = use_of(records.items[i], &sample->columns.items[k]);
@@ -185,7 +186,7 @@ Status automatic_choose_keys(OptimizeRequest *request, const Snapshot *table, co
     const ColumnPathList *paths = &table->schema.paths;
     FilterRecords records = {0};
     size_t *uses = NULL;
-    KeySample sample;
+    FilterSample sample;
     FilterList filters = {0};
     Advice advice;
     Clustering current;
@@ -194,11 +195,11 @@ Status automatic_choose_keys(OptimizeRequest *request, const Snapshot *table, co
     for (size_t i = 0; i < records.count; i++)
         for (size_t path = 0; path < paths->count; path++)
             uses[path] += use_of(records.items[i], &paths->items[path]) != 0;
-    TRY(key_sample_take(&sample, table, uses, arena, error));
+    TRY(filter_sample_take(&sample, table, uses, arena, error));
     TRY(make_filters(&filters, &sample, records, arena, error));
     TRY(advice_work_out(&advice, &sample, filters, context->settings, arena, error));
     TRY(clustering_read(&current, table, arena, error));
-    const KeyTrial *best = advice.trials.items;
+    const FilterTrial *best = advice.trials.items;
     if (!best || are_same_set(&best->keys, &current.keys))
         return STATUS_OK;
     /* New rows that the present keys would soon put in order are no reason to change them. */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "optimize/advise/trial.h"
+#include "optimize/advise/filter_trial.h"
 #include "optimize/optimize.h"
 
 /* Records the columns that a scan's filter terms compare, if the table has AUTO. A failure is ignored, since it must

@@ -1,125 +1,273 @@
-/* Which keys suit some filters is found by experiment, with the same code that OPTIMIZE and queries use. For each set
- * of the sampled columns that is small enough to be clustering keys:
+/* Which keys suit some queries is found by experiment. For each set of keys:
  *
- * 1. Divide the sample's rows among imaginary files, with the cuts that clustering would make (layout/cuts.h).
- * 2. Work out each file's minimum and maximum in every sampled column, as its statistics would give them.
- * 3. Prune those files with each filter, and count the rows in the files that are left.
+ * 1. Work out how many files each partition would make. That depends on how well the layout lets the columns compress,
+ *    so it takes a first round of the next steps.
+ * 2. Divide the sample's rows among those files, with the cuts that clustering would make (layout/cuts.h).
+ * 3. Work out each file's bounds as the log would give them, and judge the queries by those (judge.h).
  *
- * The sets are ranked by the share of rows that is read, and in a tie the one with fewer keys wins.
+ * Pages are tried in the same way, as smaller cells.
  */
 #include "optimize/advise/trial.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "base/hash.h"
-#include "layout/cuts.h"
-#include "layout/file_shape.h"
-#include "table/keys.h"
-#include "writer/policy.h"
-
-enum { LEAST_FILE_ROWS = 64 };
+enum {
+    MOST_CANDIDATES = 6,
+    LEAST_FILE_ROWS = 16, /* of the sample */
+    MOST_PAGE_CELLS = 1024,
+    PAGE_CUT_ROWS = 32,
+    LEAST_ROWS_PER_ENTRY = 4, /* a column whose values repeat less often in the sample gets no dictionary */
+};
 
 typedef struct {
     const KeySample *sample;
-    Advice *advice;
-    const Pruner *pruners;
-    size_t filter_count, file_count;
-    const uint32_t *tie_breakers;
-} Trials;
+    const TrialKeys *keys;
+    size_t partition;
+    FileShape shape;
+    size_t step; /* the cuts are placed by every so many of the rows */
+} PartitionCut;
 
-/* One file of a trial. */
-typedef struct {
-    size_t row_count;
-    Bounds bounds[MOST_SAMPLED_COLUMNS];
-} TrialFile;
-
-static size_t column_of(const KeySample *sample, const ColumnPath *path)
+/* As layout/key_cuts.c gives them. */
+static Status make_tie_breakers(const uint32_t **out, size_t count, Arena *arena, Error *error)
 {
-    size_t k = 0;
-    while (k < sample->columns.count && !keys_same_column(&sample->columns.items[k], path))
-        k++;
-    return k;
-}
-
-static Status locate_rows(uint32_t *files, const Trials *trials, const ColumnPathList *keys, Arena *arena, Error *error)
-{
-    const KeySample *sample = trials->sample;
-    CutSample cut = {.key_count = keys->count,
-                     .row_count = sample->row_count,
-                     .tie_breakers = trials->tie_breakers,
-                     .file_count = trials->file_count,
-                     .cells_per_file = 1};
-    CutRows rows = {.count = sample->row_count, .tie_breakers = trials->tie_breakers};
-    Cuts cuts;
-    for (size_t key = 0; key < keys->count; key++)
-        cut.ranks[key] = sample->ranks[column_of(sample, &keys->items[key])];
-    TRY(cuts_build(&cuts, &cut, arena, error));
-    for (size_t key = 0; key < keys->count; key++) {
-        const KeyCuts *split_values = &cuts.keys[key];
-        const uint32_t *order = sample->order[column_of(sample, &keys->items[key])];
-        uint32_t *places = NULL;
-        ALLOC_RAW(places, sample->row_count, arena, error);
-        for (size_t i = 0, below = 0; i < sample->row_count; i++) {
-            uint32_t rank = cut.ranks[key][order[i]];
-            while (below < split_values->count && split_values->ranks[below] < rank)
-                below++;
-            places[order[i]] =
-                (uint32_t)(2 * below + (below < split_values->count && split_values->ranks[below] == rank));
-        }
-        rows.places[key] = places;
-    }
-    cuts_locate(&cuts, &rows, files);
+    uint32_t *tie_breakers = NULL;
+    ALLOC_RAW(tie_breakers, count, arena, error);
+    for (size_t i = 0; i < count; i++)
+        tie_breakers[i] = (uint32_t)(i * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    *out = tie_breakers;
     return STATUS_OK;
 }
 
-/* Sets each file's bounds for column `k`. The rows are visited in order of value, so the first of a file's rows gives
- * its minimum, and the last its maximum.
- */
-static void bound_files(TrialFile *files, const uint32_t *file_of, const KeySample *sample, size_t k)
+static Status build_cuts(Cuts *out, const PartitionCut *cut, Arena *arena, Error *error)
 {
-    for (size_t i = 0; i < sample->row_count; i++) {
-        uint32_t row = sample->order[k][i];
-        Bounds *bounds = &files[file_of[row]].bounds[k];
-        Value value = vector_get(&sample->values[k], row);
-        files[file_of[row]].row_count += !k;
-        if (value.is_null)
-            bounds->only_nulls = true;
-        else if (bounds->has_min)
-            bounds->max = value;
-        else
-            *bounds =
-                (Bounds){.has_min = true, .has_max = true, .min = value, .max = value, .no_nulls = !bounds->only_nulls};
+    const size_t *starts = &cut->sample->partition_starts[0][cut->partition];
+    CutSample rows = {.key_count = cut->keys->count,
+                      .ranked_count = cut->keys->ranked_count,
+                      .row_count = DIV_UP(starts[1] - starts[0], cut->step),
+                      .file_count = cut->shape.file_count,
+                      .cells_per_file = cut->shape.groups_per_file,
+                      .curve = cut->keys->count > 1 ? CURVE_HILBERT : CURVE_Z};
+    for (size_t key = 0; key < rows.key_count; key++) {
+        const uint32_t *places = cut->sample->columns.items[cut->keys->columns[key]].partition_places + starts[0];
+        uint32_t *ranks = NULL;
+        ALLOC_RAW(ranks, rows.row_count, arena, error);
+        for (size_t i = 0; i < rows.row_count; i++)
+            ranks[i] = places[i * cut->step] / 2;
+        rows.ranks[key] = ranks;
     }
+    TRY(make_tie_breakers(&rows.tie_breakers, rows.row_count, arena, error));
+    return cuts_build(out, &rows, arena, error);
 }
+
+/* Turns places among a partition's values into places among the split values, which are some of those. */
+static Status place_among_splits(const uint32_t **out, const uint32_t *places, size_t count, const KeyCuts *splits,
+                                 Arena *arena, Error *error)
+{
+    uint32_t last = splits->count ? 2 * splits->ranks[splits->count - 1] + 2 : 0, *table = NULL, *found = NULL;
+    ALLOC_RAW(table, (size_t)last + 1, arena, error);
+    ALLOC_RAW(found, count, arena, error);
+    for (uint32_t place = 0, below = 0; place <= last; place++) {
+        bool is_split = below < splits->count && place == 2 * splits->ranks[below] + 1;
+        table[place] = 2 * below + is_split;
+        below += is_split;
+    }
+    for (size_t i = 0; i < count; i++)
+        found[i] = table[MIN(places[i], last)];
+    *out = found;
+    return STATUS_OK;
+}
+
+/* Gives each of the partition's rows its file, numbered on from cells->cell_count. */
+static Status cut_partition(TrialCells *cells, const PartitionCut *cut, Arena *arena, Error *error)
+{
+    Cuts cuts = {0};
+    if (cut->shape.file_count > 1)
+        TRY(build_cuts(&cuts, cut, arena, error));
+    for (size_t part = 0; part < 2; part++) {
+        const size_t *starts = &cut->sample->partition_starts[part][cut->partition];
+        CutRows rows = {.count = starts[1] - starts[0]};
+        uint32_t *own = cells->cell_of_row + starts[0];
+        for (size_t key = 0; key < cuts.key_count; key++)
+            TRY(place_among_splits(&rows.places[key],
+                                   cut->sample->columns.items[cut->keys->columns[key]].partition_places + starts[0],
+                                   rows.count, &cuts.keys[key], arena, error));
+        if (cuts.needs_tie_breakers)
+            TRY(make_tie_breakers(&rows.tie_breakers, rows.count, arena, error));
+        if (cuts.key_count)
+            cuts_locate(&cuts, &rows, own);
+        for (size_t i = 0; i < rows.count; i++)
+            own[i] = (uint32_t)(cells->cell_count + own[i] / cut->shape.groups_per_file);
+    }
+    cells->cell_count += cut->shape.file_count;
+    return STATUS_OK;
+}
+
+/* Into files, or with a `cell_rows`, into cells of that many rows. */
+typedef struct {
+    double growth;
+    int64_t target_bytes, cell_rows;
+} CellSize;
+
+static Status cut_table(TrialCells *out, const KeySample *sample, const TrialKeys *keys, CellSize size, Arena *arena,
+                        Error *error)
+{
+    const TableSizes *sizes = sample->sizes;
+    Arena *scratch = NULL;
+    *out = (TrialCells){0};
+    ALLOC(out->cell_of_row, sample->total_count, arena, error);
+    TRY(arena_child(&scratch, arena, error));
+    for (size_t p = 0; p < sizes_partition_count(sizes); p++, arena_release(scratch)) {
+        size_t sampled = sample->partition_starts[0][p + 1] - sample->partition_starts[0][p];
+        PartitionCut cut = {.sample = sample, .keys = keys, .partition = p, .step = 1};
+        cut.shape = sizes_shape(sizes, p, size.growth, size.target_bytes);
+        if (size.cell_rows) {
+            const size_t *files = &sizes->partitions.items[p];
+            int64_t row_count = sizes->first_rows[files[1]] - sizes->first_rows[files[0]];
+            cut.shape = (FileShape){.file_count = MAX((size_t)(row_count / size.cell_rows), cut.shape.file_count),
+                                    .groups_per_file = 1};
+            cut.step = MAX(sampled / cut.shape.file_count / PAGE_CUT_ROWS, 1);
+        }
+        cut.shape.file_count = CLAMP(sampled / LEAST_FILE_ROWS, 1, cut.shape.file_count);
+        cut.shape.groups_per_file =
+            CLAMP(sampled / LEAST_FILE_ROWS / cut.shape.file_count, 1, cut.shape.groups_per_file);
+        TRY(cut_partition(out, &cut, scratch, error));
+    }
+    return STATUS_OK;
+}
+
+int64_t trial_page_rows(const TableSizes *sizes)
+{
+    return MAX(sizes->page_rows, sizes->row_count / MOST_PAGE_CELLS);
+}
+
+Status trial_pages(TrialCells *out, const KeySample *sample, const TrialKeys *keys, Arena *arena, Error *error)
+{
+    return cut_table(out, sample, keys, (CellSize){.growth = 1, .cell_rows = trial_page_rows(sample->sizes)}, arena,
+                     error);
+}
+
+/* A dictionary's codes need as many bits as tell a cell's values apart. This is the share of the bits that remain. */
+static double share_of_bits(const KeySample *sample, const CellBounds *bounds, size_t k)
+{
+    const SampledColumn *column = &sample->columns.items[k];
+    uint32_t distinct_count = 0;
+    double bits = 0;
+    for (size_t rank = 0; rank < column->key.values.count; rank++)
+        distinct_count += column->rows_below[rank + 1] > column->rows_below[rank];
+    if (distinct_count < 2 || distinct_count > sample->row_count / LEAST_ROWS_PER_ENTRY)
+        return 1;
+    for (size_t cell = 0; cell < bounds->cell_count; cell++) {
+        const PlaceBounds *own = &bounds->bounds[cell * bounds->column_count + k];
+        if (own->min < own->max)
+            bits += bounds->shares[cell] * log2(MIN((own->max - own->min) / 2.0 + 1, distinct_count));
+    }
+    return bits / log2(distinct_count);
+}
+
+/* The share of the table's rows that stay in the same cell as the next row. */
+static double share_of_neighbours(const KeySample *sample, TrialCells cells)
+{
+    double pair_count = 0, kept = 0;
+    for (size_t row = 0, witness = sample->row_count; row + 1 < sample->row_count; row++) {
+        while (witness < sample->total_count && sample->positions[witness] <= sample->positions[row])
+            witness++;
+        size_t next = sample->row_count < sample->total_count ? MIN(witness, sample->total_count - 1) : row + 1;
+        if (sample->positions[next] == sample->positions[row] + 1) {
+            pair_count++;
+            kept += cells.cell_of_row[row] == cells.cell_of_row[next];
+        }
+    }
+    return pair_count > 0 ? kept / pair_count : 1;
+}
+
+Status trial_row_bytes(double **out, const KeySample *sample, TrialCells cells, const CellBounds *bounds, Arena *arena,
+                       Error *error)
+{
+    const TableSizes *sizes = sample->sizes;
+    double kept = share_of_neighbours(sample, cells);
+    ALLOC(*out, sizes->table->schema.paths.count, arena, error);
+    for (size_t path = 0; path < sizes->table->schema.paths.count; path++) {
+        ptrdiff_t k = sample_find_path(sample, path);
+        double scattered = sizes->scattered_bytes[path] * (k < 0 ? 1 : share_of_bits(sample, bounds, (size_t)k));
+        (*out)[path] = kept * sizes->ordered_bytes[path] + (1 - kept) * scattered;
+    }
+    return STATUS_OK;
+}
+
+static Status find_growth(double *out, const KeySample *sample, TrialCells cells, const CellBounds *bounds,
+                          Arena *arena, Error *error)
+{
+    double *row_bytes = NULL, before = 0, after = 0;
+    TRY(trial_row_bytes(&row_bytes, sample, cells, bounds, arena, error));
+    for (size_t path = 0; path < sample->sizes->table->schema.paths.count; path++) {
+        before += sample->sizes->ordered_bytes[path];
+        after += row_bytes[path];
+    }
+    *out = before > 0 ? after / before : 1;
+    return STATUS_OK;
+}
+
+bool trial_has_key(const TrialKeys *keys, size_t column)
+{
+    for (size_t key = 0; key < keys->count; key++)
+        if (keys->columns[key] == column)
+            return true;
+    return false;
+}
+
+Status trial_files(CellBounds *out, const KeySample *sample, const TrialKeys *keys, int64_t target_bytes,
+                   bool indexes_all, Arena *arena, Error *error)
+{
+    const TableSizes *sizes = sample->sizes;
+    CellSize size = {.growth = 1, .target_bytes = target_bytes};
+    TrialCells cells;
+    TRY(cut_table(&cells, sample, keys, size, arena, error));
+    TRY(cell_bounds_of_rows(out, sample, cells.cell_of_row, cells.cell_count, arena, error));
+    TRY(find_growth(&size.growth, sample, cells, out, arena, error));
+    bool differs = false;
+    for (size_t p = 0; p < sizes_partition_count(sizes); p++)
+        differs |= sizes_shape(sizes, p, 1, target_bytes).file_count !=
+                   sizes_shape(sizes, p, size.growth, target_bytes).file_count;
+    if (differs) {
+        TRY(cut_table(&cells, sample, keys, size, arena, error));
+        TRY(cell_bounds_of_rows(out, sample, cells.cell_of_row, cells.cell_count, arena, error));
+    }
+    for (size_t k = 0; k < sample->columns.count; k++)
+        TRY(cell_bounds_as_logged(out, sample, k,
+                                  indexes_all || sample->columns.items[k].has_statistics || trial_has_key(keys, k),
+                                  arena, error));
+    return STATUS_OK;
+}
+
+Status trial_key_paths(ColumnPathList *out, const KeySample *sample, const TrialKeys *keys, Arena *arena, Error *error)
+{
+    *out = (ColumnPathList){0};
+    for (size_t key = 0; key < keys->count; key++)
+        PUSH(*out, arena, error, *sample->columns.items[keys->columns[key]].column);
+    return STATUS_OK;
+}
+
+typedef struct {
+    const KeySample *sample;
+    RankQueryList queries;
+    KeyTrialList trials;
+    bool by_pages;
+} Trials;
 
 static Status try_keys(KeyTrial *trial, const Trials *trials, Arena *arena, Error *error)
 {
-    const KeySample *sample = trials->sample;
-    const TableSchema *schema = &sample->table->schema;
-    uint32_t *file_of = NULL;
-    TrialFile *files = NULL;
-    ALLOC(file_of, sample->row_count, arena, error);
-    ALLOC(files, trials->file_count, arena, error);
-    TRY(locate_rows(file_of, trials, &trial->keys, arena, error));
-    for (size_t k = 0; k < sample->columns.count; k++)
-        bound_files(files, file_of, sample, k);
-    for (const Pruner *pruner = trials->pruners; pruner < trials->pruners + trials->filter_count; pruner++) {
-        Bounds *bounds = NULL;
-        size_t *columns = NULL;
-        ALLOC(bounds, pruner->leaf_count, arena, error);
-        ALLOC(columns, pruner->leaf_count, arena, error);
-        for (size_t i = 0; i < pruner->leaf_count; i++) {
-            ptrdiff_t path = path_of_leaf(schema, &pruner->leaves[i]);
-            columns[i] = path < 0 ? sample->columns.count : column_of(sample, &schema->paths.items[path]);
-        }
-        for (const TrialFile *file = files; file < files + trials->file_count; file++) {
-            for (size_t i = 0; i < pruner->leaf_count; i++)
-                bounds[i] = columns[i] < sample->columns.count ? file->bounds[columns[i]] : (Bounds){0};
-            trial->share_read +=
-                pruner_match(pruner, bounds, arena->budget) == MATCH_NONE ? 0 : (double)file->row_count;
-        }
+    CellBounds bounds;
+    TrialCells pages;
+    if (trials->by_pages) {
+        TRY(trial_pages(&pages, trials->sample, &trial->keys, arena, error));
+        TRY(cell_bounds_of_rows(&bounds, trials->sample, pages.cell_of_row, pages.cell_count, arena, error));
+    } else {
+        TRY(trial_files(&bounds, trials->sample, &trial->keys, 0, false, arena, error));
     }
-    trial->share_read /= (double)sample->row_count * (double)trials->filter_count;
+    /* Rounded, so that sets which skip the same files tie whatever the order of the sums. */
+    trial->share_read = round(judge_queries(&bounds, trials->queries) * 1e9) / 1e9;
+    trial->file_count = bounds.cell_count;
     return STATUS_OK;
 }
 
@@ -127,10 +275,10 @@ static Status run_trial(void *context, size_t item, size_t lane, Error *error)
 {
     (void)lane;
     const Trials *trials = context;
-    Runtime *runtime = trials->sample->table->table.runtime;
+    Runtime *runtime = trials->sample->sizes->table->table.runtime;
     Arena scratch = arena_on(runtime->budget);
     TRY(runtime_check(runtime, error));
-    Status status = try_keys(&trials->advice->trials.items[item], trials, &scratch, error);
+    Status status = try_keys(&trials->trials.items[item], trials, &scratch, error);
     arena_release(&scratch);
     return status;
 }
@@ -138,56 +286,41 @@ static Status run_trial(void *context, size_t item, size_t lane, Error *error)
 static int by_share(const void *a, const void *b)
 {
     const KeyTrial *x = a, *y = b;
-    return x->share_read != y->share_read ? COMPARE(x->share_read, y->share_read)
-                                          : COMPARE(x->keys.count, y->keys.count);
+    if (x->share_read != y->share_read)
+        return COMPARE(x->share_read, y->share_read);
+    return x->keys.count != y->keys.count ? COMPARE(x->keys.count, y->keys.count)
+                                          : memcmp(x->keys.columns, y->keys.columns, sizeof x->keys.columns);
 }
 
-static Status read_filters(Trials *trials, FilterList filters, Arena *arena, Error *error)
+static Status run_trials(Trials *trials, Error *error)
 {
-    Pruner *pruners = NULL;
-    Arena *scratch = NULL;
-    ALLOC(pruners, filters.count, arena, error);
-    TRY(arena_child(&scratch, arena, error));
-    for (size_t i = 0; i < filters.count; i++, arena_release(scratch)) {
-        PrunedFiles now;
-        TRY(pruner_init(&pruners[i], filters.items[i], arena, error));
-        TRY(scan_prune(&now, trials->sample->table, filters.items[i], scratch, error));
-        trials->advice->share_read_now +=
-            (double)now.size_bytes / (double)MAX(now.total_size_bytes, 1) / (double)filters.count;
-    }
-    trials->pruners = pruners;
+    TRY(pool_run(trials->sample->sizes->table->table.runtime->pool, trials->trials.count, 0, run_trial, trials, error));
+    if (trials->trials.count)
+        qsort(trials->trials.items, trials->trials.count, sizeof *trials->trials.items, by_share);
     return STATUS_OK;
 }
 
-Status advice_work_out(Advice *out, const KeySample *sample, FilterList filters, const Settings *settings, Arena *arena,
-                       Error *error)
+/* Where there are too many columns, those that skip the most pages as the only key are the candidates. */
+Status trials_rank_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena, Error *error)
 {
-    SizeRules rules = policy_size_rules(settings, sample->table, SIZED_OPTIMIZE);
-    *out = (Advice){.file_count =
-                        expected_file_count(snapshot_size_bytes(sample->table), size_target(&rules).target_bytes)};
-    if (!sample->row_count || !filters.count)
-        return STATUS_OK;
-    uint32_t *tie_breakers = NULL;
-    ALLOC_RAW(tie_breakers, sample->row_count, arena, error);
-    for (size_t i = 0; i < sample->row_count; i++)
-        tie_breakers[i] = (uint32_t)hash_word(i);
-    Trials trials = {.sample = sample,
-                     .advice = out,
-                     .pruners = NULL,
-                     .filter_count = filters.count,
-                     .file_count = MIN(out->file_count, sample->row_count / LEAST_FILE_ROWS + 1),
-                     .tie_breakers = tie_breakers};
-    TRY(read_filters(&trials, filters, arena, error));
-    for (unsigned set = 1; set < 1U << sample->columns.count; set++) {
+    Trials alone = {.sample = sample, .queries = queries, .by_pages = true},
+           sets = {.sample = sample, .queries = queries};
+    for (size_t k = 0; sample->row_count && k < sample->columns.count; k++)
+        if (sample->columns.items[k].can_be_key)
+            PUSH(alone.trials, arena, error, (KeyTrial){.keys = {.columns = {k}, .count = 1}});
+    if (alone.trials.count > MOST_CANDIDATES)
+        TRY(run_trials(&alone, error));
+    size_t count = MIN(alone.trials.count, MOST_CANDIDATES);
+    for (unsigned set = 1; set < 1U << count; set++) {
         KeyTrial trial = {0};
-        for (size_t k = 0; k < sample->columns.count; k++)
-            if (set >> k & 1)
-                PUSH(trial.keys, arena, error, sample->columns.items[k]);
-        if (trial.keys.count <= MAX_CLUSTERING_KEYS)
-            PUSH(out->trials, arena, error, trial);
+        if (__builtin_popcount(set) > MAX_CLUSTERING_KEYS)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            if (set >> i & 1)
+                trial.keys.columns[trial.keys.count++] = alone.trials.items[i].keys.columns[0];
+        PUSH(sets.trials, arena, error, trial);
     }
-    TRY(pool_run(sample->table->table.runtime->pool, out->trials.count, 0, run_trial, &trials, error));
-    if (out->trials.count)
-        qsort(out->trials.items, out->trials.count, sizeof *out->trials.items, by_share);
+    TRY(run_trials(&sets, error));
+    *out = sets.trials;
     return STATUS_OK;
 }

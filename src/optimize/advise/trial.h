@@ -1,39 +1,48 @@
-/* Advice on clustering keys: estimates, from a sample, how much of a table some filters would read under each set. */
+/* Tries clustering keys on a sample, with the same cuts as OPTIMIZE makes. */
 #pragma once
 
-#include "scan/scan.h"
-#include "table/context.h"
-
-enum { MOST_SAMPLED_COLUMNS = 6 };
+#include "optimize/advise/judge.h"
+#include "table/keys.h"
 
 typedef struct {
-    const Snapshot *table;
-    ColumnPathList columns; /* the candidates for keys */
-    Vector values[MOST_SAMPLED_COLUMNS];
-    /* For each column: each row's rank among the distinct values, and the row numbers in order of value. */
-    uint32_t *ranks[MOST_SAMPLED_COLUMNS], *order[MOST_SAMPLED_COLUMNS];
-    size_t row_count;
-} KeySample;
+    size_t columns[MAX_CLUSTERING_KEYS]; /* of the sample; the ranked ones first */
+    size_t count, ranked_count;
+} TrialKeys;
 
-/* `uses` is, for each of the schema's paths, how many filters name it. The most used ones are sampled. */
-MUST_CHECK Status key_sample_take(KeySample *out, const Snapshot *table, const size_t *uses, Arena *arena,
-                                  Error *error);
+bool trial_has_key(const TrialKeys *keys, size_t column);
 
-typedef LIST_OF(const BoundExpr *) FilterList;
-
-/* The place of a filter's leaf among the schema's paths, or -1. */
-ptrdiff_t path_of_leaf(const TableSchema *schema, const PruneLeaf *leaf);
+/* A cell for each of the sample's rows. */
+typedef struct {
+    uint32_t *cell_of_row;
+    size_t cell_count;
+} TrialCells;
 
 typedef struct {
-    ColumnPathList keys;
-    double share_read; /* the share of the table that a filter would read, on average */
+    TrialKeys keys;
+    double share_read; /* of the table's bytes, in the files that the average query can't skip */
+    size_t file_count;
 } KeyTrial;
 
-typedef struct {
-    LIST_OF(KeyTrial) trials; /* best first */
-    double share_read_now;
-    size_t file_count; /* how many files the table would have after clustering */
-} Advice;
+typedef LIST_OF(KeyTrial) KeyTrialList;
 
-MUST_CHECK Status advice_work_out(Advice *out, const KeySample *sample, FilterList filters, const Settings *settings,
+/* Tries every set of up to four of the six most promising columns, without ranks. The best comes first, and in a tie
+ * the one with fewer keys. There are none if no column can be a key.
+ */
+MUST_CHECK Status trials_rank_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena,
+                                   Error *error);
+/* The files that clustering by the keys would make, as the log would describe them. A `target_bytes` of 0 is the
+ * table's present target. With `indexes_all`, every sampled column has been given statistics, and not only the keys.
+ */
+MUST_CHECK Status trial_files(CellBounds *out, const KeySample *sample, const TrialKeys *keys, int64_t target_bytes,
+                              bool indexes_all, Arena *arena, Error *error);
+/* The same for pages, or for runs of them where they are more than the sample can tell apart. */
+MUST_CHECK Status trial_pages(TrialCells *out, const KeySample *sample, const TrialKeys *keys, Arena *arena,
+                              Error *error);
+/* The rows in each of those cells. */
+int64_t trial_page_rows(const TableSizes *sizes);
+/* For each of the schema's paths, its bytes in a row of that layout. `bounds` are those of `cells`. */
+MUST_CHECK Status trial_row_bytes(double **out, const KeySample *sample, TrialCells cells, const CellBounds *bounds,
                                   Arena *arena, Error *error);
+/* The keys as paths of the table. */
+MUST_CHECK Status trial_key_paths(ColumnPathList *out, const KeySample *sample, const TrialKeys *keys, Arena *arena,
+                                  Error *error);
