@@ -71,3 +71,14 @@ def test_only_the_features_that_are_the_cause_are_named(shoal, mode):
     assert said["Fabric Direct Lake"] == ("read", ["timestampNtz"])
     assert said["Fabric SQL endpoint"] == ("read", ["columnMapping"] * (mode == "id") + ["timestampNtz"])
     assert "Delta Spark" not in said
+
+
+def test_polars_is_shut_out_of_a_clone_until_it_has_files_of_its_own(shoal):
+    shoal.sql("CREATE TABLE source AS SELECT id FROM range(3); CREATE TABLE t SHALLOW CLONE source")
+    assert shut_out(shoal) == {"Polars": ("read", ["absolutePaths"])}
+    assert len(read_deltalake(shoal.path("t"))) == 3
+    with pytest.raises((OSError, pl.exceptions.PolarsError)):
+        pl.read_delta(str(shoal.path("t")))
+    shoal.sql("INSERT OVERWRITE t SELECT * FROM t")
+    assert shut_out(shoal) == {}
+    assert_as_the_engines_do(shoal)

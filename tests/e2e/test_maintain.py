@@ -1,12 +1,19 @@
 """MAINTAIN."""
 
+import datetime as dt
 import shutil
+import threading
+import time
 
+import pyarrow as pa
 import pytest
 
-from harness import assert_table_holds, delta, write_fragments
-from harness.layouts import points, state
+from harness import actions, assert_table_holds, data_files, delta, latest_version, live_files, write_fragments
+from harness.bucket import Bucket
+from harness.layouts import paths, points, state
 from harness.log import edit_commit
+
+FORGETFUL = "delta.deletedFileRetentionDuration = 'interval 0 seconds'"
 
 
 @pytest.fixture
@@ -87,3 +94,230 @@ def test_runs_may_overlap(shoal, lake):
         shoal.finish(process)
     assert {outcome for _, outcome in maintain(shoal, lake)} == {"healthy"}
     assert_table_holds(lake / "few", points(20_000))
+
+
+def by_name(run, root):
+    return {row["path"].removeprefix(f"{root}/"): row for row in run.rows}
+
+
+def test_a_row_accounts_for_what_was_written_and_deleted(shoal, lake):
+    few = lake / "few"
+    shoal.sql(f"ALTER TABLE {delta(few)} SET TBLPROPERTIES ({FORGETFUL})")
+    (lake / "torn/_delta_log").mkdir(parents=True)
+    old_bytes = sum(path.stat().st_size for path in data_files(few))
+    rows = by_name(shoal.run("maintain", lake, "--vacuum", "--format", "json", code=1), lake)
+    (new,) = data_files(few)
+    counted = ["numFilesRemoved", "numFilesAdded", "numBytesAdded", "numFilesVacuumed", "numBytesVacuumed"]
+    assert [rows["few"][name] for name in counted] == [2, 1, new.stat().st_size, 2, old_bytes]
+    assert [rows["one"][name] for name in counted] == [0] * 5
+    assert rows["deep/many"]["numBytesVacuumed"] == 0
+    for name in ("few", "one", "deep/many"):
+        assert rows[name]["version"] == latest_version(lake / name)
+    assert rows["few"]["durationMs"] > 0
+    assert list(rows["torn"].items())[-2][1] == "DELTA_MISSING_DELTA_TABLE"
+    assert (list(rows["torn"])[-1], rows["torn"]["outcome"], rows["torn"]["version"]) == ("error", "failed", None)
+
+
+NAMES = ["gold/sales", "gold/tmp_1", "raw/eu/sales", "raw/it's", "tmp_2"]
+
+
+@pytest.fixture
+def named(shoal, tmp_path):
+    shoal.sql(";".join(f"CREATE TABLE {delta(tmp_path / 'lake' / name)} (id INT)" for name in NAMES))
+    return tmp_path / "lake"
+
+
+def test_patterns_choose_tables_however_they_are_typed(shoal, named):
+    for flags, numbers in [
+        (["--include", "gold/*"], [0, 1]),
+        (["--include", "sales"], [0, 2]),
+        (["--include=raw", "--include", "tmp_?", "--exclude", "gold", "--exclude", "it's"], [2, 4]),
+        (["--exclude", "tmp_*"], [0, 2, 3]),
+        (["--exclude", "raw/*/sales"], [0, 1, 3, 4]),
+        (["--include", "gold*sales", "--include", "tmp_2"], [4]),
+        *((["--exclude", typed], [0, 1, 4]) for typed in ("RAW", "raw/", "./lake/raw/", "raw/**", named / "raw")),
+    ]:
+        assert [name for name, _ in maintain(shoal, named, *flags)] == [NAMES[n] for n in numbers], flags
+
+
+def test_a_pattern_that_matches_nothing_is_pointed_out(shoal, named):
+    notices = shoal.run("maintain", named, "--exclude", "lake", "--exclude", "gold").notices
+    assert [notice for notice in notices if "matches no table" in notice] == [
+        "the pattern 'lake' matches no table. It should match a path such as gold/sales"
+    ]
+    assert "leave none of the 5 table(s)" in shoal.run("maintain", named, "--include", "glod", code=1).stderr
+
+
+def test_a_table_that_opts_out_is_not_touched(shoal, lake):
+    table = lake / "deep/many"
+    shoal.sql(f"ALTER TABLE {delta(table)} SET TBLPROPERTIES (shoal.maintain.enabled = FALSE)")
+    before = set(table.rglob("*"))
+    assert dict(maintain(shoal, lake, "--vacuum", "--include", "many", "--include", "few")) == {
+        "few": "optimized",
+        "deep/many": "optedOut",
+    }
+    assert set(table.rglob("*")) == before
+    shoal.sql(f"ALTER TABLE {delta(table)} UNSET TBLPROPERTIES (shoal.maintain.enabled)")
+    assert dict(maintain(shoal, lake))["deep/many"] == "optimized"
+
+
+@pytest.mark.parametrize("is_clustered", [False, True])
+@pytest.mark.parametrize("budget", [[], ["--budget", "35k"]])
+def test_files_with_microsofts_vorder_can_be_kept(shoal, lake, is_clustered, budget):
+    table = lake / "deep/many"
+    for version in (1, 2, 6):
+        edit_commit(table, version, "add", lambda add: add.update(tags={"VORDER": "true"}))
+    kept = {actions(table, "add", version)[0]["path"] for version in (1, 2, 6)}
+    if is_clustered:
+        shoal.sql(f"""ALTER TABLE {delta(table)} SET TBLPROPERTIES (shoal.clustering.portable = true);
+                      ALTER TABLE {delta(table)} CLUSTER BY (a, b)""")
+    run = shoal.run("maintain", table, "--keep-vorder", *budget)
+    assert run.notices == [f"{table}: 3 file(s) have Microsoft's V-Order, and are left alone"]
+    assert kept < paths(table) and len(paths(table)) < 8
+    for _ in range(3 * len(budget)):
+        shoal.run("maintain", table, "--keep-vorder", *budget)
+    assert (maintain(shoal, table, "--keep-vorder"), len(paths(table))) == ([(str(table), "healthy")], 4)
+    assert_table_holds(table, points(2000))
+    shoal.run("maintain", table)
+    assert not kept & paths(table)
+
+
+def test_the_time_limit_needs_a_unit(shoal, named):
+    good = ["90s", "45m", "1.5h", "1h30m", "2 Hours", " 1 day 10 min ", "60000ms"]
+    rows = shoal.sql(
+        ";".join(f"MAINTAIN '{named}' DRY RUN TIME LIMIT '{limit}' INCLUDE 'tmp_2'" for limit in good)
+    ).rows
+    assert [row["outcome"] for row in rows] == ["healthy"] * len(good)
+    for limit in ["90", "0s", "-5m", "1h30", "1,5h", "2 weeks", "h", "1.2.3s", "9999d"]:
+        assert "such as 90s" in shoal.run("maintain", named, f"--time-limit={limit}", code=1).stderr
+    shoal.fails(f"MAINTAIN '{named}' VACUUM VACUUM", "given twice")
+    shoal.fails(f"MAINTAIN '{named}' QUICKLY", "expected INCLUDE")
+
+
+class HookedBucket(Bucket):
+    """Calls `hook` with each request's method and path before it answers."""
+
+    hook = staticmethod(lambda method, path: None)
+
+    def answer(self, request):
+        self.hook(request.command, request.path)
+        return super().answer(request)
+
+    def copy_to(self, folder):
+        for key, (content, _) in self.objects.items():
+            (folder / key).parent.mkdir(parents=True, exist_ok=True)
+            (folder / key).write_bytes(content)
+        return folder
+
+
+@pytest.fixture
+def bucket(shoal):
+    """The tables a and b, each of which has two files in each of three partitions."""
+    with HookedBucket() as mock:
+        shoal.conf |= {f"shoal.storage.{key}": value for key, value in mock.options.items()}
+        for table in (delta("gs://bucket/a"), delta("gs://bucket/b")):
+            shoal.sql(f"""CREATE TABLE {table} PARTITIONED BY (p) TBLPROPERTIES ({FORGETFUL})
+                AS SELECT id, id % 3 AS p FROM range(6); INSERT INTO {table} SELECT id, id % 3 FROM range(6, 12)""")
+        yield mock
+
+
+BUCKET_ROWS = pa.table({"id": range(12), "p": [number % 3 for number in range(12)]})
+
+
+def run_out_of_time(shoal, bucket, is_held):
+    """Holds the first such request until the time is up. On a machine too slow to get there, it allows more time."""
+    before = dict(bucket.objects)
+    for seconds in (1, 5, 25):
+        reached, start = [], time.monotonic()
+
+        def hold(method, path, reached=reached, seconds=seconds):
+            if is_held(method, path) and not reached:
+                reached.append(time.monotonic())
+                time.sleep(seconds)
+
+        bucket.objects, bucket.hook = dict(before), hold
+        flags = ["--time-limit", f"{seconds}s", "--vacuum", "--format", "json"]
+        run = shoal.run("maintain", "gs://bucket", *flags, conf={"shoal.threads": 1, "shoal.memory.limit": "32m"})
+        if reached and reached[0] - start < seconds:
+            return run
+    raise AssertionError("the request never came in time")
+
+
+def test_the_time_limit_keeps_the_partitions_that_were_finished(shoal, bucket, tmp_path):
+    run = run_out_of_time(
+        shoal, bucket, lambda method, path: method == "GET" and "/a/p%3D1/" in path.replace("=", "%3D")
+    )
+    assert [(row["outcome"], row["numFilesRemoved"], row["version"], row["error"]) for row in run.rows] == [
+        ("outOfTime", 2, 2, None),
+        ("outOfTime", 0, 1, None),
+    ]
+    assert run.notices == ["the time limit left 2 of 2 table(s) unfinished. What was done is kept"]
+    table = bucket.copy_to(tmp_path / "copy") / "a"
+    assert (len(live_files(table)), len(data_files(table))) == (5, 7)
+    assert_table_holds(table, BUCKET_ROWS)
+    rows = by_name(shoal.run("maintain", "gs://bucket", "--format", "json"), "gs://bucket")
+    assert (rows["a"]["numFilesRemoved"], rows["b"]["numFilesRemoved"]) == (4, 6)
+
+
+def test_a_table_that_gets_nowhere_in_the_time_suggests_a_budget(shoal, bucket):
+    before = set(bucket.objects)
+    run = run_out_of_time(shoal, bucket, lambda method, path: method == "GET" and ".parquet" in path)
+    assert run.notices[0].startswith("gs://bucket/a: the time ran out") and "budget" in run.notices[0]
+    assert set(bucket.objects) == before
+
+
+def test_a_vacuum_that_the_time_limit_stops_logs_its_end(shoal, bucket, tmp_path):
+    run = run_out_of_time(shoal, bucket, lambda method, path: method == "PUT" and path.endswith(f"{3:020}.json"))
+    assert (run.rows[0]["outcome"], run.rows[0]["vacuumed"], run.rows[0]["version"]) == ("outOfTime", False, 4)
+    table = bucket.copy_to(tmp_path / "copy") / "a"
+    assert actions(table, "commitInfo")[0]["operation"] == "VACUUM END"
+    assert_table_holds(table, BUCKET_ROWS)
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("1g", True), ("40m", False)])
+def test_small_tables_run_side_by_side_if_memory_allows(shoal, bucket, limit, expected):
+    """The first table to write a file waits for the other to do so, for long only if that is expected."""
+    writers, other, met = [], threading.Event(), []
+
+    def meet(method, path):
+        if method == "PUT" and "_delta_log" not in path:
+            writers.append(path.split("/")[2])
+            if len(set(writers)) > 1:
+                other.set()
+            elif not met:
+                met.append(other.wait(60 if expected else 0.3))
+
+    bucket.hook = meet
+    shoal.run("maintain", "gs://bucket", conf={"shoal.threads": 2, "shoal.memory.limit": limit})
+    assert (set(met), set(writers)) == ({expected}, {"a", "b"})
+
+
+def test_many_threads_give_what_one_gives(shoal, tmp_path):
+    one = tmp_path / "one"
+    table = delta(one / "t0")
+    shoal.sql(f"CREATE TABLE {table} AS SELECT id FROM range(9); INSERT INTO {table} SELECT id FROM range(9, 20)")
+    for number in range(1, 40):
+        shutil.copytree(one / "t0", one / f"t{number}")
+    for path in (one / "t17").glob("*.parquet"):
+        path.unlink()
+    many = shutil.copytree(one, tmp_path / "many")
+    budget = ["--budget", 30 * sum(path.stat().st_size for path in data_files(one / "t0"))]
+    shoal.conf["shoal.threads"] = 1
+    expected = maintain(shoal, one, *budget, code=1)
+    shoal.conf["shoal.threads"] = 8
+    assert maintain(shoal, many, *budget, code=1) == expected
+    assert {outcome for _, outcome in expected} == {"optimized", "overBudget", "failed"}
+    assert_table_holds(many / "t1", pa.table({"id": range(20)}))
+
+
+@pytest.mark.in_process
+def test_python_has_every_option(package, lake):
+    session = package.connect(lake)
+    edit_commit(lake / "few", 0, "add", lambda add: add.update(tags={"VORDER": "true"}))
+    (row,) = session.maintain(lake, include="deep", budget=1, dry_run=True)
+    assert (row["outcome"], row["version"]) == ("overBudget", 7)
+    rows = session.maintain(lake, exclude=["one"], time_limit=dt.timedelta(hours=1), keep_vorder=True, vacuum=True)
+    assert [(row["outcome"], row["vacuumed"]) for row in rows] == [("optimized", True), ("healthy", True)]
+    assert [row["path"] for row in session.health(lake, exclude="many")] == [str(lake / "few"), str(lake / "one")]
+    with pytest.raises(package.Error, match="such as 90s"):
+        session.maintain(lake, time_limit="soon")
