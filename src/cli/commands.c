@@ -97,6 +97,16 @@ const Command COMMANDS[COMMAND_COUNT] = {
                         "  shoal maintain s3://lake/tables --budget 50g --vacuum --format json\n"
                         "  shoal maintain data --exclude 'tmp_*' --time-limit 2h --keep-vorder\n",
         },
+    [COMMAND_DOCTOR] =
+        {
+            .name = "doctor",
+            .operands = "URL",
+            .summary = "Test whether a bucket or folder can hold tables, and say what to change",
+            .details = "In a scratch folder there, it signs in, lists, writes 17 MiB, reads ranges, races writers\n"
+                       "to create one file, and deletes what it wrote. The exit code is 1 if any of that fails.",
+            .examples = "  shoal doctor s3://lake/tables\n"
+                        "  shoal doctor abfss://lake@contoso.dfs.core.windows.net/tables --format json\n",
+        },
     [COMMAND_GENERATE] =
         {
             .name = "generate",

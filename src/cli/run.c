@@ -126,6 +126,15 @@ static char *summarize(const ScriptRun *run, struct ArrowArrayStream *result)
     return summary;
 }
 
+/* For a command whose result has a last column of errors: what any error there means. Otherwise NULL. */
+static const char *failure_in_rows(const ScriptRun *run)
+{
+    return run->is_lakehouse                           ? "some tables failed"
+           : run->arguments->command == COMMAND_CHECK  ? "the table is damaged"
+           : run->arguments->command == COMMAND_DOCTOR ? "some checks failed"
+                                                       : NULL;
+}
+
 static shoal_status run_statement(ScriptRun *run)
 {
     if (signals_check())
@@ -139,7 +148,7 @@ static shoal_status run_statement(ScriptRun *run)
         run->error = run->not_table; /* it is no folder of tables either, and that error says more */
     if (!status && result.release) {
         char *summary = summarize(run, &result);
-        if (run->is_lakehouse || run->arguments->command == COMMAND_CHECK)
+        if (failure_in_rows(run))
             results_count_failures(&result, &run->watched);
         status =
             run->arguments->values[OPTION_OUTPUT] ? save_result(run, &result) : print_result(run, &result, summary);
@@ -190,7 +199,7 @@ static ExitCode load_script(ScriptRun *run)
         return script_read(&run->script, run->arguments);
     char *table;
     run->is_lakehouse = run->arguments->command == COMMAND_MAINTAIN || run->arguments->pattern_count;
-    if (run->is_lakehouse)
+    if (run->is_lakehouse || run->arguments->command == COMMAND_DOCTOR)
         return script_compose(&run->script, run->arguments, NULL);
     if (shoal_table_reference(run->session, run->arguments->operand, &table, &run->error))
         return report_failure(run);
@@ -224,9 +233,7 @@ static ExitCode run_script(ScriptRun *run)
     } while (!is_last_statement(run));
     if (finish_output_file(run) || (run->arguments->values[OPTION_HTML] && save_page(run)))
         return report_failure(run);
-    if (run->watched.failure_count &&
-        fail(run, SHOAL_IO, run->arguments->command == COMMAND_CHECK ? "the table is damaged" : "some tables failed",
-             "the result says how"))
+    if (run->watched.failure_count && fail(run, SHOAL_IO, failure_in_rows(run), "the result says how"))
         return report_failure(run);
     log_end(&run->log, NULL);
     return EXIT_DONE;

@@ -263,6 +263,8 @@ ExitCode script_compose(char **out, const Arguments *arguments, const char *tabl
         usable = put_maintain(sql, arguments);
     else if (arguments->command == COMMAND_HEALTH && !table)
         usable = put_lakehouse_health(sql, arguments);
+    else if (arguments->command == COMMAND_DOCTOR)
+        put_literal(sql, "CHECK STORE", arguments->operand);
     else if (arguments->command == COMMAND_CHECK)
         fprintf(sql, "CHECK TABLE %s", table);
     else if (arguments->command == COMMAND_ADVISE)

@@ -150,6 +150,7 @@ static const struct {
     [STATEMENT_ADVISE] = {run_advise, false},
     [STATEMENT_ANALYZE] = {run_analyze, true},
     [STATEMENT_CHECK] = {run_check, false},
+    [STATEMENT_CHECK_STORE] = {run_doctor, false},
     [STATEMENT_REPAIR] = {run_repair, true},
     [STATEMENT_GENERATE] = {run_generate, false},
     [STATEMENT_RESTORE] = {run_restore, true},

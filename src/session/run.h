@@ -108,6 +108,7 @@ MUST_CHECK Status run_vacuum(Run *run, const Statement *statement, Error *error)
 MUST_CHECK Status run_restore(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_convert(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_check(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_doctor(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_repair(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_generate(Run *run, const Statement *statement, Error *error);
 MUST_CHECK Status run_analyze(Run *run, const Statement *statement, Error *error);

@@ -261,6 +261,10 @@ Status parse_analyze(Parser *parser, Statement *out)
 
 Status parse_check(Parser *parser, Statement *out)
 {
+    if (parser_accept(parser, "STORE")) {
+        out->kind = STATEMENT_CHECK_STORE;
+        return parse_string(parser, &out->table.path);
+    }
     TRY(parser_expect(parser, "TABLE"));
     return parse_table_name(parser, &out->table);
 }

@@ -114,6 +114,7 @@ typedef enum {
     STATEMENT_ADVISE,          /* table, log */
     STATEMENT_ANALYZE,         /* table */
     STATEMENT_CHECK,           /* table */
+    STATEMENT_CHECK_STORE,     /* table.path */
     STATEMENT_REPAIR,          /* table, dry_run */
     STATEMENT_GENERATE,        /* table */
     STATEMENT_RESTORE,         /* table, restore */

@@ -17,6 +17,8 @@ static Summarizer summarizer_of(const Statement *statement)
         return summarize_vacuum;
     case STATEMENT_CHECK:
         return summarize_check;
+    case STATEMENT_CHECK_STORE:
+        return summarize_doctor;
     case STATEMENT_MAINTAIN:
         return summarize_maintain;
     case STATEMENT_DESCRIBE:
