@@ -5,6 +5,7 @@
 #include "delta/features.h"
 #include "table/keys.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 
 /* Keys that can't be read count as keys, so that this statement can mend them. */
 static Status set_auto(Transaction *transaction, bool is_on, Error *error)
@@ -37,6 +38,7 @@ static Status cluster_by(Transaction *transaction, const AlterTable *change, con
     TRY(clustering_read(&after, &transaction->pending, arena, error));
     TRY(ranks_read(&ranked, &transaction->pending, &after.keys, arena, error));
     TRY(ranks_write(transaction, &ranked, error));
+    TRY(workload_write(transaction, NULL, error));
     TRY(keys_joined(&joined, &before.keys, arena, error));
     TRY(transaction_parameter(transaction, "oldClusteringColumns", joined, error));
     TRY(keys_joined(&joined, &after.keys, arena, error));
@@ -51,6 +53,7 @@ static Status cluster_by_auto(Transaction *transaction, const AlterTable *change
                     "AUTO doesn't choose keys inside partitions. Name the keys, or first drop the partitions with "
                     "ALTER TABLE ... REPLACE PARTITIONED BY WITH CLUSTER BY");
     transaction->operation = "CLUSTER BY";
+    TRY(workload_write(transaction, NULL, error));
     return set_auto(transaction, true, error);
 }
 

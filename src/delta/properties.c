@@ -110,6 +110,7 @@ static const Property PROPERTIES[] = {
     {PROPERTY_CLUSTERING_PORTABLE, KIND_BOOL, .offset = AT(portable_clustering)},
     {"shoal.clustering.onWrite", KIND_BOOL, .offset = AT(clusters_on_write)},
     {PROPERTY_CLUSTERING_COLUMNS, KIND_TEXT, true, .offset = UNREAD},
+    {"shoal.clustering.workload", KIND_TEXT, .offset = UNREAD},
     {PROPERTY_CLUSTERING_RANKED, KIND_TEXT, .offset = AT(ranked_keys)},
     {PROPERTY_DATABRICKS_RANKED, KIND_TEXT, .offset = AT(ranked_keys), .yields_to = PROPERTY_CLUSTERING_RANKED},
     {PROPERTY_BLOOM_COLUMNS, KIND_TEXT, .offset = AT(bloom_columns)},

@@ -1,4 +1,4 @@
-/* The inside of a tree of cuts, for the two ways to grow one and for the lookup. */
+/* The inside of a tree of cuts, for the three ways to grow one and for the lookup. */
 #pragma once
 
 #include "layout/cuts.h"
@@ -66,9 +66,12 @@ static inline uint32_t above_rank(uint64_t rank)
 
 /* Adds a node whose links the caller sets later. */
 MUST_CHECK Status cut_add_node(uint32_t *out, CutBuilder *builder, uint32_t column, uint32_t threshold);
+/* Links the nodes [first, end) of one cut to each other, and to the cut's lower and upper side. */
+void cut_link(CutTree *tree, uint32_t first, uint32_t end, const uint32_t sides[2]);
 /* Sorts the span's rows by values[row]. */
 MUST_CHECK Status cut_sort(CutBuilder *builder, CutSpan span, const uint32_t *values);
 
 /* These set the tree's root. The sample has at least one row. */
 MUST_CHECK Status cut_at_quantiles(CutBuilder *builder);
 MUST_CHECK Status cut_along_fixed_curve(CutBuilder *builder);
+MUST_CHECK Status cut_for_queries(CutBuilder *builder);

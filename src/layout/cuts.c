@@ -1,10 +1,11 @@
-/* Builds a tree of cuts (see cuts.h). This file does what the two ways of growing a tree have in common.
+/* Builds a tree of cuts (see cuts.h). This file does what the ways of growing a tree have in common.
  *
  * 1. Add a node for each cell, so that a cell's number is also its node's.
  * 2. Count the sample's rows at each rank of each key, which gives the ranks' percentiles.
  * 3. Sort the keys that are not ranked by their contents, so that the order in which they were declared can't affect
  * the result.
- * 4. Grow the tree, by cuts_quantile.c or cuts_fixed.c. At this stage its thresholds refer to ranks in the sample.
+ * 4. Grow the tree, by cuts_quantile.c, cuts_fixed.c or cuts_workload.c. At this stage its thresholds refer to ranks in
+ *    the sample.
  * 5. List the few ranks that the tree really compares with, which are the split values, and renumber the thresholds to
  *    refer to those. A row then has to be compared only with the split values, and not with the whole sample.
  */
@@ -20,6 +21,17 @@ Status cut_add_node(uint32_t *out, CutBuilder *builder, uint32_t column, uint32_
     PUSH(builder->tree->nodes, builder->arena, builder->error,
          (CutNode){.column = column, .threshold = threshold, .next = {*out, *out}});
     return STATUS_OK;
+}
+
+void cut_link(CutTree *tree, uint32_t first, uint32_t end, const uint32_t sides[2])
+{
+    for (uint32_t i = first; i < end; i++) {
+        uint32_t *next = tree->nodes.items[i].next;
+        next[0] = sides[0];
+        next[1] = sides[1];
+        if (i + 1 < end)
+            next[(i - first) % 2 == 0] = i + 1;
+    }
 }
 
 Status cut_sort(CutBuilder *builder, CutSpan span, const uint32_t *values)
@@ -98,7 +110,10 @@ static Status grow(Cuts *out, CutBuilder *builder)
     ALLOC_RAW(builder->words, sample->row_count, builder->scratch, builder->error);
     for (uint32_t row = 0; row < sample->row_count; row++)
         builder->rows[row] = row;
-    TRY(sample->fixed && !sample->ranked_count ? cut_along_fixed_curve(builder) : cut_at_quantiles(builder));
+    if (sample->queries)
+        TRY(cut_for_queries(builder));
+    else
+        TRY(sample->fixed && !sample->ranked_count ? cut_along_fixed_curve(builder) : cut_at_quantiles(builder));
 
     for (size_t i = 0; i < sample->key_count; i++)
         TRY(keep_cut_ranks(&out->keys[builder->axes[i].key], builder, &builder->axes[i]));

@@ -25,6 +25,20 @@
 
 enum { CUTS_MAX_KEYS = CURVE_MAX_AXES };
 
+/* A range of a key, in the terms of CutSample.percentiles. */
+typedef struct {
+    uint32_t key;
+    float low, high;
+} CutTerm;
+
+/* It reads each cell whose bounds meet all its terms. */
+typedef struct {
+    const CutTerm *terms;
+    size_t term_count;
+} CutQuery;
+
+typedef LIST_OF(CutQuery) CutQueries;
+
 typedef struct {
     size_t key_count;    /* 1 to CUTS_MAX_KEYS */
     size_t ranked_count; /* the first keys are the ranked ones. With any, `fixed` has no effect */
@@ -42,6 +56,11 @@ typedef struct {
      * quantiles.
      */
     bool fixed;
+    /* If set, the cuts are those that serve these queries, and `ranked_count`, `curve` and `fixed` have no effect.
+     * Every key then needs its percentiles. A share may be up to 30% short, and rule 4 doesn't hold.
+     */
+    const CutQueries *queries;
+    bool looks_ahead;  /* with queries: take several times as long, to find better cuts */
     bool locates_many; /* millions of rows will be located, which repays more preparation */
 } CutSample;
 

@@ -192,18 +192,6 @@ static Status add_cut(CutBuilder *builder, uint32_t key, CutSpan span, size_t po
     return add_cut(builder, axis->key, run, position);
 }
 
-/* The cut's nodes are [first, end). */
-static void link_cut(CutTree *tree, uint32_t first, uint32_t end, const uint32_t sides[2])
-{
-    for (uint32_t i = first; i < end; i++) {
-        uint32_t *next = tree->nodes.items[i].next;
-        next[0] = sides[0];
-        next[1] = sides[1];
-        if (i + 1 < end)
-            next[(i - first) % 2 == 0] = i + 1;
-    }
-}
-
 static Status cut_subset(uint32_t *out, CutWalk *walk, CutSubset subset, const CurveBox *box)
 {
     CutBuilder *builder = walk->builder;
@@ -239,7 +227,7 @@ static Status cut_subset(uint32_t *out, CutWalk *walk, CutSubset subset, const C
     uint32_t nodes[2];
     TRY(cut_subset(&nodes[first], walk, sides[first], &halves.first));
     TRY(cut_subset(&nodes[second], walk, sides[second], &halves.second));
-    link_cut(builder->tree, *out, end, nodes);
+    cut_link(builder->tree, *out, end, nodes);
     return STATUS_OK;
 }
 

@@ -16,6 +16,7 @@ enum {
     LEAST_LONG_ROWS = 16,
     SAMPLE_ROWS_PER_CELL = 128,
     LEAST_SAMPLE_ROWS = 4096,
+    LEAST_WORKLOAD_SAMPLE_ROWS = 1024, /* it has many more keys to sort */
 };
 
 /* How much larger the cuts may make a row group before its pages are sorted, which takes time. */
@@ -54,11 +55,13 @@ static Status find_cells(uint32_t *cells, size_t cell_count, const GroupKeys *gr
 {
     const PageLayout *layout = group->layout;
     Arena *scratch = group->scratch;
+    size_t least_rows = layout->queries ? LEAST_WORKLOAD_SAMPLE_ROWS : LEAST_SAMPLE_ROWS;
     CutSample sample = {.key_count = layout->key_count,
                         .ranked_count = layout->ranked_count,
-                        .row_count = MIN(MAX(cell_count * SAMPLE_ROWS_PER_CELL, LEAST_SAMPLE_ROWS), group->row_count),
+                        .row_count = MIN(MAX(cell_count * SAMPLE_ROWS_PER_CELL, least_rows), group->row_count),
                         .file_count = cell_count,
                         .cells_per_file = 1,
+                        .queries = layout->queries,
                         .curve = layout->key_count > 1 ? CURVE_HILBERT : CURVE_Z};
     uint32_t *rows = NULL;
     RankedKey keys[CUTS_MAX_KEYS];
@@ -73,7 +76,19 @@ static Status find_cells(uint32_t *cells, size_t cell_count, const GroupKeys *gr
     }
     ValueCuts cuts;
     TRY(value_cuts_build(&cuts, sample, keys, scratch, scratch, group->error));
-    return value_cuts_locate(cells, &cuts, group->keys, 0, scratch, group->error);
+    if (!layout->queries)
+        return value_cuts_locate(cells, &cuts, group->keys, 0, scratch, group->error);
+
+    /* Locating takes memory for every key of every row, which with a workload's many keys would be too much at once. */
+    TRY(arena_child(&scratch, scratch, group->error));
+    for (size_t start = 0; start < group->row_count; start += BATCH_ROWS, arena_release(scratch)) {
+        Vector slices[CUTS_MAX_KEYS];
+        for (size_t k = 0; k < layout->key_count; k++)
+            TRY(vector_slice(&slices[k], &group->keys[k], start, MIN(group->row_count - start, BATCH_ROWS), scratch,
+                             group->error));
+        TRY(value_cuts_locate(cells + start, &cuts, slices, start, scratch, group->error));
+    }
+    return STATUS_OK;
 }
 
 /* A counting sort, which keeps the order of each cell's rows. */
@@ -216,7 +231,7 @@ static Status arrange(RowArrangement *out, const GroupKeys *group)
     if (layout->ranked_count + 1 >= layout->key_count)
         return sort_by_keys(out, group);
     TRY(cut_cells(&cells, out, layout->page_rows, group));
-    if (!out->order || layout->vorder)
+    if (!out->order || layout->vorder || layout->queries)
         return STATUS_OK;
     double growth = 1;
     TRY(vorder_compare_orders(&growth, group->columns, group->column_count, out->order, group->options, group->scratch,

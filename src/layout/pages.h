@@ -9,7 +9,8 @@
  * no runs to make.
  * - Otherwise a cell is a page, and its rows keep the order in which they arrived. But rows that arrived in order of
  * time may owe their small size to runs that the cuts have broken up. If the row group would grow by much, each page is
- *   sorted as V-Order would sort it, which makes other runs in their place.
+ *   sorted as V-Order would sort it, which makes other runs in their place. Pages that are cut for a workload never
+ *   are, since its queries also join and group by what arrived together.
  */
 #pragma once
 
@@ -29,7 +30,8 @@ typedef struct {
     size_t key_count, ranked_count;
     /* For each key, its scale over the whole task. NULL when the row group is the whole task. */
     const KeyScale *scales;
-    size_t page_rows; /* from pages_choose_rows */
+    const CutQueries *queries; /* what to cut for, in the terms of `scales`; NULL for plain keys */
+    size_t page_rows;          /* from pages_choose_rows */
     bool vorder;
 } PageLayout;
 

@@ -15,6 +15,7 @@
 #include "optimize/tags.h"
 #include "table/keys.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 #include "writer/policy.h"
 
 /* Keys that OPTIMIZE would refuse are no reason to refuse a write. */
@@ -47,7 +48,13 @@ Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Se
                              .fixed_curve = settings->clustering.curve == CURVE_SETTING_FIXED,
                              .target = size_target(&sizes),
                              .bin_bytes = settings->clustering.target_cube_bytes};
-    return ranks_order_keys(&out->keys, &own.keys, &ranked, arena, error);
+    const TableWorkload *workload = NULL;
+    TRY(workload_read(&workload, table, &own.keys, true, arena, error));
+    if (!workload)
+        return ranks_order_keys(&out->keys, &own.keys, &ranked, arena, error);
+    out->keys = workload->columns;
+    out->summary = &workload->summary;
+    return STATUS_OK;
 }
 
 static int compare_paths(const void *a, const void *b)

@@ -34,6 +34,12 @@
  */
 enum { MEMORY_PER_STORED_BYTE = 16 };
 
+/* A layout that was learned from a query log. */
+typedef struct {
+    ColumnPathList keys, ranked;
+    const struct TableWorkload *workload; /* NULL for plain keys */
+} LearnedLayout;
+
 typedef struct {
     bool full, vorder;
     bool purge; /* REORG ... APPLY (PURGE) */
@@ -42,6 +48,7 @@ typedef struct {
     NamePathList zorder_by;
     NamePathList cluster_by;    /* if given, these become the table's clustering keys in the same commit */
     NamePathList ranked;        /* likewise the ranked ones among them */
+    LearnedLayout learned;      /* instead of those, if it has keys. Its columns gain statistics if they have none */
     bool upgrade_protocol;      /* store those keys with the `clustering` feature, not in a table property */
     bool unpartition;           /* also drop the table's partitioning, if it has any; needs `cluster_by` */
     int64_t budget_bytes;       /* rewrite only the most useful files, of at most this size in all; 0 for no limit */
@@ -88,15 +95,18 @@ typedef struct {
 typedef struct {
     const char *id;
     const Snapshot *snapshot;
-    const Snapshot *output; /* what the new files are written for: `snapshot`, unless the plan unpartitions */
+    const Snapshot *output; /* what the new files are written for: `snapshot`, unless the plan changes that */
     LayoutMode mode;
     bool full, purge, automatic;
     const char *predicate; /* WHERE as text, or NULL */
     ColumnPathList keys;   /* as declared; none for compaction */
     ColumnPathList ranked; /* some of the keys, the first in rank first */
+    /* If set, the rows are cut by this and not by the keys. */
+    const struct TableWorkload *workload;
 
     bool sets_keys, portable;
-    bool unpartitions; /* the tasks hold every file, and must all be committed together, straight after `snapshot` */
+    bool adds_statistics; /* to the keys and the workload's columns, in the commit that sets the keys */
+    bool unpartitions;    /* the tasks hold every file, and must all be committed together, straight after `snapshot` */
     int64_t adaptive_bytes; /* the adaptive file size to store in the table; 0 for no change */
     int64_t batch_bytes;    /* optimize_execute commits after about this much input; 0 to commit once */
 
@@ -128,6 +138,7 @@ typedef struct {
     int64_t task_count, batch_count, output_cube_count;
     int64_t last_version;
     PlanReport report; /* of the plan that made the first commit */
+    bool is_full;      /* likewise. A statement becomes FULL by itself when it chooses a new layout */
 
     /* Optional: memory that lasts over the statement's reruns, for the paths of the files that it has added. */
     Arena *arena;

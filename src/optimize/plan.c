@@ -20,13 +20,38 @@
 #include "delta/stats.h"
 #include "layout/cuts.h"
 #include "optimize/purge.h"
+#include "optimize/record.h"
 #include "optimize/tags.h"
 #include "optimize/unpartition.h"
 #include "table/keys.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 #include "writer/policy.h"
 
 enum { FILES_PER_STATS_ITEM = 512 };
+
+/* Naming keys or ranks asks for plain keys, even if they are the ones that the table has. */
+static Status choose_workload(bool *has_changed, OptimizePlan *plan, const OptimizeRequest *request,
+                              const ColumnPathList *current_keys, Arena *arena, Error *error)
+{
+    const TableWorkload *current = NULL;
+    bool is_replaced = request->learned.keys.count || request->cluster_by.count || request->ranked.count;
+    TRY(workload_read(&current, plan->snapshot, current_keys, is_replaced || request->is_quiet || plan->automatic,
+                      arena, error));
+    plan->workload = is_replaced ? request->learned.workload : current;
+    *has_changed = plan->workload != current;
+    if (!request->learned.keys.count)
+        return STATUS_OK;
+    plan->keys = request->learned.keys;
+    plan->ranked = request->learned.ranked;
+    TRY(optimize_preview_statistics(plan, arena, error));
+    if (plan->adds_statistics && !request->is_quiet)
+        runtime_notice(plan->snapshot->table.runtime,
+                       "the queries filter on columns that have no statistics, so %s will take them in",
+                       plan->snapshot->properties.stats_columns ? PROPERTY_STATS_COLUMNS
+                                                                : "delta.dataSkippingNumIndexedCols");
+    return STATUS_OK;
+}
 
 static Status choose_clustering_keys(OptimizePlan *plan, const OptimizeRequest *request, const Settings *settings,
                                      Arena *arena, Error *error)
@@ -42,9 +67,12 @@ static Status choose_clustering_keys(OptimizePlan *plan, const OptimizeRequest *
     plan->ranked = current_ranks;
     if (request->ranked.count)
         TRY(ranks_find(&plan->ranked, plan->snapshot, &request->ranked, &plan->keys, arena, error));
+    bool changes_workload = false;
+    TRY(choose_workload(&changes_workload, plan, request, &current.keys, arena, error));
     plan->portable = !request->upgrade_protocol;
     plan->sets_keys = !keys_equal(&plan->keys, &current.keys) || !keys_equal(&plan->ranked, &current_ranks) ||
-                      (request->upgrade_protocol && !current.has_feature) || plan->unpartitions;
+                      (request->upgrade_protocol && !current.has_feature) || plan->unpartitions || changes_workload ||
+                      plan->adds_statistics;
     if (!plan->sets_keys)
         return STATUS_OK;
     /* What the commit would refuse is refused now, before any file is written. */

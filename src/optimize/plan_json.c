@@ -8,10 +8,12 @@
 
 #include "delta/features.h"
 #include "layout/cuts.h"
+#include "optimize/record.h"
 #include "optimize/scope.h"
 #include "optimize/steps.h"
 #include "optimize/unpartition.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 
 enum { PLAN_FORMAT = 1 };
 
@@ -38,6 +40,7 @@ static const Member flags[] = {
     MEMBER("auto", automatic),
     MEMBER("setsKeys", sets_keys),
     MEMBER("portable", portable),
+    MEMBER("addsStatistics", adds_statistics),
     MEMBER("compactEncodings", parquet.compact),
     MEMBER("vorder", vorder),
     MEMBER("fixedCurve", fixed_curve),
@@ -139,6 +142,7 @@ Status optimize_plan_to_json(Text *out, const OptimizePlan *plan, Arena *arena, 
         json_put_int64(json, numbers[i].name, *(const int64_t *)((const char *)plan + numbers[i].offset));
     put_keys(json, "keys", &plan->keys);
     put_keys(json, "ranked", &plan->ranked);
+    json_put_string(json, "workload", plan->workload ? plan->workload->json : NULL);
     put_tasks(json, plan);
     put_steps(json, plan);
     json_close(json, '}');
@@ -228,6 +232,17 @@ static Status get_ranks(OptimizePlan *plan, json_object *root, Arena *arena, Err
             PUSH(paths, arena, error, parsed.items[j]);
     }
     return ranks_find(&plan->ranked, plan->snapshot, &paths, &plan->keys, arena, error);
+}
+
+static Status get_workload(OptimizePlan *plan, json_object *root, Arena *arena, Error *error)
+{
+    const char *json = NULL;
+    TRY(json_get_string(&json, root, "workload", arena, error));
+    if ((json && (plan->mode != MODE_CLUSTER || plan->ranked.count)) || (plan->adds_statistics && plan->unpartitions))
+        return FAIL(error, STATUS_INVALID, "its workload doesn't suit its mode");
+    if (json)
+        TRY_IN(workload_parse(&plan->workload, json, &plan->output->schema, arena, error), error, "its workload");
+    return plan->adds_statistics ? optimize_preview_statistics(plan, arena, error) : STATUS_OK;
 }
 
 typedef struct {
@@ -329,6 +344,7 @@ static Status get_plan(OptimizePlan *plan, Text json, const Context *context, Ar
         TRY(unpartition_preview(&plan->output, plan->snapshot, arena, error));
     TRY(get_keys(plan, root, arena, error));
     TRY(get_ranks(plan, root, arena, error));
+    TRY(get_workload(plan, root, arena, error));
 
     NamedFiles live = {0};
     TRY(add_named(&live, &plan->snapshot->files, arena, error));

@@ -59,8 +59,10 @@ static int64_t count_removed(OptimizeProgress *progress, const OptimizeTask *tas
 static void count_tasks(OptimizeProgress *progress, const OptimizePlan *plan, const AddFileList *outputs)
 {
     OpenCube cube = {0};
-    if (!progress->batch_count)
+    if (!progress->batch_count) {
         progress->report = plan->report;
+        progress->is_full = plan->full;
+    }
     for (size_t number = 0; number < plan->tasks.count; number++) {
         const OptimizeTask *task = &plan->tasks.items[number];
         int64_t purged_count = count_removed(progress, task);

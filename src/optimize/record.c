@@ -6,14 +6,46 @@
 #include "optimize/unpartition.h"
 #include "table/keys.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 #include "writer/policy.h"
+
+static Status add_statistics(Transaction *transaction, const ColumnPathList *columns, Error *error)
+{
+    StatisticsProperty property;
+    TRY(keys_find_statistics_property(&property, &transaction->pending, columns, transaction->arena, error));
+    if (!property.lacking)
+        return STATUS_OK;
+    Metadata metadata = transaction->pending.metadata;
+    TRY(properties_set(&metadata.configuration, property.key, property.value, transaction->arena, error));
+    return transaction_set_metadata(transaction, &metadata, NULL, error);
+}
+
+static Status stage_statistics(Transaction *transaction, const OptimizePlan *plan, Error *error)
+{
+    TRY(add_statistics(transaction, &plan->keys, error));
+    return plan->workload ? add_statistics(transaction, &plan->workload->columns, error) : STATUS_OK;
+}
+
+Status optimize_preview_statistics(OptimizePlan *plan, Arena *arena, Error *error)
+{
+    Transaction *trial = NULL;
+    ALLOC(trial, 1, arena, error);
+    transaction_begin(trial, plan->snapshot, NULL, arena);
+    TRY(stage_statistics(trial, plan, error));
+    plan->adds_statistics = trial->actions.metadata != NULL;
+    plan->output = plan->adds_statistics ? &trial->pending : plan->snapshot;
+    return STATUS_OK;
+}
 
 static Status stage_keys(Transaction *transaction, const OptimizePlan *plan, Error *error)
 {
     if (plan->unpartitions)
         TRY(unpartition_stage(transaction, error));
+    if (plan->adds_statistics)
+        TRY(stage_statistics(transaction, plan, error));
     TRY(clustering_write(transaction, &plan->keys, plan->portable, error));
     TRY(ranks_write(transaction, &plan->ranked, error));
+    TRY(workload_write(transaction, plan->workload, error));
     if (plan->tasks.count)
         return STATUS_OK;
     Clustering before;

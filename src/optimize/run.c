@@ -18,6 +18,7 @@
 #include "optimize/steps.h"
 #include "optimize/tags.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 #include "writer/job.h"
 #include "writer/rewrite.h"
 
@@ -39,8 +40,10 @@ static void begin_stage(const OptimizePlan *plan, int64_t total_bytes)
 /* The ranked keys come first. The order in which the other clustering keys were declared must change nothing. */
 static Status order_keys(ColumnPathList *out, const OptimizePlan *plan, Arena *arena, Error *error)
 {
-    *out = plan->keys;
-    return plan->mode == MODE_CLUSTER ? ranks_order_keys(out, &plan->keys, &plan->ranked, arena, error) : STATUS_OK;
+    *out = plan->workload ? plan->workload->columns : plan->keys;
+    if (plan->workload || plan->mode != MODE_CLUSTER)
+        return STATUS_OK;
+    return ranks_order_keys(out, &plan->keys, &plan->ranked, arena, error);
 }
 
 static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep step, size_t memory_bytes, Arena *arena,
@@ -55,6 +58,7 @@ static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep 
                            .keys = keys.items,
                            .key_count = keys.count,
                            .ranked_count = plan->ranked.count,
+                           .summary = plan->workload ? &plan->workload->summary : NULL,
                            .curve = plan->mode == MODE_CLUSTER && keys.count > 1 ? CURVE_HILBERT : CURVE_Z,
                            .fixed_curve = plan->fixed_curve,
                            .verify = plan->verify};
@@ -63,9 +67,10 @@ static Status run_task(TaskOutcome *out, const OptimizePlan *plan, OptimizeStep 
                            .target_bytes = plan->target.target_bytes,
                            .vorder = plan->vorder,
                            .memory_bytes = memory_bytes};
+    if (step.region_count || (step.staged.count && plan->workload))
+        TRY(step_sampled_files(&rewrite.sampled, plan, &step, arena, error));
     /* Staged files are read once and then deleted, so they are written for speed and not for queries. */
     if (step.region_count) {
-        TRY(step_sampled_files(&rewrite.sampled, plan, &step, arena, error));
         options = (FileOptions){.snapshot = plan->output,
                                 .parquet = {.codec = CODEC_LZ4_RAW},
                                 .target_bytes = GIB,
@@ -243,7 +248,7 @@ static Status plan_batch(OptimizePlan *out, const OptimizePlan *plan, size_t fir
         return FAIL_CLASS(error, STATUS_CONFLICT, "ConcurrentWriteException", "%s was dropped and made again",
                           plan->snapshot->table.path);
     out->output = out->snapshot;
-    out->sets_keys = false;
+    out->sets_keys = out->adds_statistics = false;
     out->adaptive_bytes = 0;
     return refresh_tasks(out, state, arena, error);
 }

@@ -7,6 +7,7 @@
  * - SHOAL_LEVEL and SHOAL_CLOCK are the file's level, and a running count of the bytes that clustering had written.
  *   layout/levels.c uses them to decide when to cluster it again.
  * - SHOAL_PAGES says that the file's pages follow the keys, and SHOAL_RANKED which keys were ranked, if any.
+ * - SHOAL_WORKLOAD is the id of the workload's summary that the file was cut by, if it was.
  * - OPTIMIZE_TARGET_SIZE is the target size that the file was written for.
  * - SHOAL_SETTLED is on small files that a rewrite could make no larger.
  * - SHOAL_CROWDING is on files that a write clustered, and that made one level too many (on_write.c).
@@ -23,6 +24,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/stats.h"
 #include "table/keys.h"
+#include "table/workload.h"
 #include "writer/data_writer.h"
 
 #define TAG_CUBE_ID "ZCUBE_ID"
@@ -31,6 +33,7 @@
 #define TAG_CLOCK "SHOAL_CLOCK"
 #define TAG_CROWDING "SHOAL_CROWDING"
 #define TAG_RANKED "SHOAL_RANKED"
+#define TAG_WORKLOAD "SHOAL_WORKLOAD"
 #define TAG_SETTLED "SHOAL_SETTLED"
 #define TAG_ZORDER_KEYS "SHOAL_ZORDER_BY"
 #define TAG_TARGET_SIZE "OPTIMIZE_TARGET_SIZE"
@@ -142,13 +145,19 @@ static Status format_ranks(const char **out, const OptimizePlan *plan, Arena *ar
     return names.count ? json_format_strings(out, &names, arena, error) : STATUS_OK;
 }
 
-/* A file without TAG_PAGES doesn't say by which ranks it was clustered, and is taken to have the table's. */
-static void describe_pages(LayoutFile *out, const AddFile *file, const char *ranks)
+/* NULL stands for no tag. */
+static bool has_tag(const AddFile *file, const char *tag, const char *value)
 {
-    const char *own_ranks = string_map_get(&file->tags, TAG_RANKED);
+    const char *own = string_map_get(&file->tags, tag);
+    return strcmp(own ? own : "", value ? value : "") == 0;
+}
+
+/* A file without TAG_PAGES doesn't say by which ranks or workload it was cut, and is taken to have the table's. */
+static void describe_pages(LayoutFile *out, const AddFile *file, const char *ranks, const TableWorkload *workload)
+{
     out->has_cut_pages = flag_tag(file, TAG_PAGES);
     if (out->clustering == FILE_CURRENT_KEYS && out->has_cut_pages &&
-        strcmp(own_ranks ? own_ranks : "", ranks ? ranks : "") != 0)
+        !(has_tag(file, TAG_RANKED, ranks) && has_tag(file, TAG_WORKLOAD, workload ? workload->id : NULL)))
         out->clustering = FILE_OTHER_KEYS;
 }
 
@@ -173,7 +182,7 @@ Status tags_describe_files(LayoutFile **out, const OptimizePlan *plan, const Opt
         };
         if (plan->mode == MODE_CLUSTER && !plan->unpartitions)
             TRY(describe_clustering(&(*out)[i], file, &plan->keys, &cache, arena->budget, error));
-        describe_pages(&(*out)[i], file, ranks);
+        describe_pages(&(*out)[i], file, ranks, plan->workload);
     }
     return STATUS_OK;
 }
@@ -229,7 +238,9 @@ static Status mark_cubes(AddFileList *outputs, size_t count, CubePlan cube, cons
                          bool with_provider, Arena *arena, Error *error)
 {
     StringList names;
-    const char *keys, *ranks;
+    const char *keys, *ranks, *workload_id = NULL;
+    if (plan->workload) /* the tags may outlive the plan */
+        NEED(workload_id = arena_strdup(arena, plan->workload->id), arena, error);
     TRY(format_ranks(&ranks, plan, arena, error));
     TRY(keys_names(&names, &plan->keys, arena, error));
     TRY(json_format_strings(&keys, &names, arena, error));
@@ -251,6 +262,8 @@ static Status mark_cubes(AddFileList *outputs, size_t count, CubePlan cube, cons
                 TRY(string_map_set(&file->tags, TAG_CROWDING, "true", arena, error));
             if (ranks)
                 TRY(string_map_set(&file->tags, TAG_RANKED, ranks, arena, error));
+            if (workload_id)
+                TRY(string_map_set(&file->tags, TAG_WORKLOAD, workload_id, arena, error));
         }
     }
     return STATUS_OK;
@@ -307,8 +320,9 @@ const char *tags_layout_keys(const AddFile *file)
 
 Status tags_pass_on(AddFile *file, const AddFile *old, bool keeps_vorder, Arena *arena, Error *error)
 {
-    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS,   TAG_LEVEL,       TAG_CLOCK,   TAG_PAGES,
-                                         TAG_RANKED,  TAG_TARGET_SIZE, TAG_ZORDER_KEYS, TAG_SETTLED, TAG_CROWDING};
+    static const char *const passed[] = {TAG_CUBE_ID, TAG_CUBE_KEYS, TAG_LEVEL,       TAG_CLOCK,
+                                         TAG_PAGES,   TAG_RANKED,    TAG_TARGET_SIZE, TAG_ZORDER_KEYS,
+                                         TAG_SETTLED, TAG_CROWDING,  TAG_WORKLOAD};
     bool has_shrunk = stats_row_count(file) < stats_row_count(old);
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
         const char *value = string_map_get(&old->tags, passed[i]);

@@ -89,6 +89,37 @@ Status keys_check_statistics(const Snapshot *snapshot, const ColumnPathList *key
     return STATUS_OK;
 }
 
+Status keys_find_statistics_property(StatisticsProperty *out, const Snapshot *snapshot, const ColumnPathList *keys,
+                                     Arena *arena, Error *error)
+{
+    const TableSchema *schema = &snapshot->schema;
+    ColumnPathList lacking = {0};
+    size_t end = 0, reach = 0;
+    *out = (StatisticsProperty){0};
+    for (const ColumnPath *key = keys->items; key != keys->items + keys->count; key++) {
+        bool is_covered = false;
+        TRY(stats_cover(&is_covered, snapshot, key, arena, error));
+        if (is_covered || schema_partition_index(schema, key->fields[0]) >= 0)
+            continue;
+        PUSH(lacking, arena, error, *key);
+        end = MAX(end, key->leaf + type_leaf_count(key->type));
+    }
+    if (!lacking.count)
+        return STATUS_OK;
+    TRY(keys_joined(&out->lacking, &lacking, arena, error));
+    const char *listed = snapshot->properties.stats_columns;
+    for (size_t i = 0; i < schema->paths.count && schema->paths.items[i].leaf < end; i++)
+        reach += schema_partition_index(schema, schema->paths.items[i].fields[0]) < 0;
+    out->key = listed ? PROPERTY_STATS_COLUMNS : "delta.dataSkippingNumIndexedCols";
+    if (!listed)
+        out->value = arena_printf(arena, "%zu", reach);
+    else
+        out->value =
+            text_trim(text_of(listed)).size ? arena_printf(arena, "%s,%s", listed, out->lacking) : out->lacking;
+    NEED(out->value, arena, error);
+    return STATUS_OK;
+}
+
 Status keys_check_not_partitions(const Snapshot *snapshot, const ColumnPathList *keys, Error *error)
 {
     for (size_t i = 0; i < keys->count; i++)

@@ -14,6 +14,15 @@ MUST_CHECK Status keys_check_not_partitions(const Snapshot *snapshot, const Colu
 /* Checks only that the keys have statistics. Call it after a change of properties or columns that could end that. */
 MUST_CHECK Status keys_check_statistics(const Snapshot *snapshot, const ColumnPathList *keys, Arena *arena,
                                         Error *error);
+
+/* The property that would give some keys statistics, as well as every column that has them now. */
+typedef struct {
+    const char *lacking; /* the keys that have none, with commas between. If it is NULL, so is the rest */
+    const char *key, *value;
+} StatisticsProperty;
+
+MUST_CHECK Status keys_find_statistics_property(StatisticsProperty *out, const Snapshot *snapshot,
+                                                const ColumnPathList *keys, Arena *arena, Error *error);
 /* For ZORDER BY. A column named twice counts once. */
 MUST_CHECK Status keys_for_zorder(ColumnPathList *out, const Snapshot *snapshot, const StringList *names, size_t count,
                                   Arena *arena, Error *error);

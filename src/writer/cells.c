@@ -1,12 +1,18 @@
 /* To build the map, the inputs are divided into even strata, and one row is sampled from each. layout/key_cuts.h cuts
  * that sample into cells. The sample also gives each key's scale, by which the cells are later cut into pages.
+ *
+ * With a workload's summary, queries are drawn for the sample, and both the cells and their pages are cut for those.
+ * The summary speaks of the whole table, so the log's statistics are used to find where the inputs lie within it.
  */
 #include "writer/cells.h"
 
 #include "base/hash.h"
 #include "column/row_set.h"
+#include "delta/stats.h"
 
 enum { SAMPLE_ROWS = 1 << 16, SAMPLE_ROWS_PER_CELL = 2000, LEAST_SAMPLE_ROWS_PER_CELL = 32, MANY_ROWS = 1 << 22 };
+/* Cutting for queries takes more time and memory for each sampled value. */
+enum { WORKLOAD_ROWS_PER_CELL = 800, WORKLOAD_BYTES_PER_VALUE = 32, MOST_CONSULTED_FILES = 256 };
 
 struct CellMap {
     const Inputs *inputs;
@@ -14,6 +20,7 @@ struct CellMap {
     size_t data_columns[CUTS_MAX_KEYS]; /* where each key's column is among a data file's */
     ValueCuts cuts;
     KeyScale scales[CUTS_MAX_KEYS];
+    const CutQueries *queries; /* in the terms of those scales; NULL for plain keys */
 };
 
 /* One row from each stratum of `stride` positions in the inputs. A key's distinct values are held once. */
@@ -58,11 +65,13 @@ static Status sample_batch(void *context, SourceBatch *batch, Error *error)
 }
 
 /* A whole row's decoded size bounds that of its keys. */
-static uint64_t choose_stride(const FileJob *job, const RowRanges *ranges, size_t cell_count)
+static uint64_t choose_stride(const FileJob *job, const RewriteTask *task, const RowRanges *ranges, size_t cell_count)
 {
     uint64_t rows = (uint64_t)ranges->live_row_count;
     uint64_t row_bytes = (uint64_t)ranges_decoded_bytes(ranges, ranges_all(ranges)) / rows + 64;
-    uint64_t wanted = MIN(MAX(SAMPLE_ROWS, cell_count * SAMPLE_ROWS_PER_CELL), job->memory_bytes / 2 / row_bytes);
+    uint64_t per_cell = task->summary ? WORKLOAD_ROWS_PER_CELL : SAMPLE_ROWS_PER_CELL;
+    row_bytes += task->summary ? task->key_count * WORKLOAD_BYTES_PER_VALUE : 0;
+    uint64_t wanted = MIN(MAX(SAMPLE_ROWS, cell_count * per_cell), job->memory_bytes / 2 / row_bytes);
     return MAX(rows / MAX(wanted, cell_count * LEAST_SAMPLE_ROWS_PER_CELL), 1);
 }
 
@@ -103,21 +112,80 @@ static Status rank_key(RankedKey *out, size_t *row_count, const Sample *sample, 
     return STATUS_OK;
 }
 
-static Status cut_sample(CellMap *map, const Sample *sample, CutSample cut, Arena *arena, Arena *scratch, Error *error)
+static Status place_in_table(Positions *columns, const Snapshot *table, const RewriteTask *task, Arena *scratch,
+                             Error *error)
 {
-    RankedKey keys[CUTS_MAX_KEYS];
-    for (size_t k = 0; k < sample->key_count; k++) {
-        TRY(rank_key(&keys[k], &cut.row_count, sample, k, scratch, error));
-        TRY(key_scale_make(&map->scales[k], &keys[k], cut.row_count, arena, scratch, error));
+    size_t leaves[CUTS_MAX_KEYS], count = MIN(table->files.count, MOST_CONSULTED_FILES);
+    const AddFile *files[MOST_CONSULTED_FILES];
+    double size_bytes = 1;
+    for (size_t k = 0; k < task->key_count; k++)
+        leaves[k] = task->keys[k].leaf;
+    for (size_t i = 0; i < count; i++) {
+        files[i] = &table->files.items[(i + 1) * table->files.count / count - 1];
+        size_bytes += (double)files[i]->size_bytes;
     }
-    return value_cuts_build(&map->cuts, cut, keys, arena, scratch, error);
+    for (size_t i = 0; i < count; i++) {
+        Bounds bounds[CUTS_MAX_KEYS];
+        TRY(stats_read(NULL, bounds, files[i], &table->schema, leaves, task->key_count, scratch, error));
+        for (size_t k = 0; k < task->key_count; k++)
+            positions_add_file(&columns[k], &bounds[k], (double)files[i]->size_bytes / size_bytes);
+    }
+    return STATUS_OK;
 }
 
-Status cells_build(const CellMap **out, const FileJob *job, const Inputs *inputs, const RewriteTask *task,
-                   FileShape shape, Arena *arena, Error *error)
+/* What cells_build works from. */
+typedef struct {
+    const FileJob *job;
+    const RewriteTask *task;
+    const CellMap *whole; /* of the task that the inputs are a region of, or NULL */
+    CutSample cut;
+    RankedKey keys[CUTS_MAX_KEYS];
+} CellCutter;
+
+static Status draw_queries(CellMap *map, CellCutter *cutter, Arena *arena, Arena *scratch, Error *error)
 {
-    if (task->key_count > CUTS_MAX_KEYS)
-        return FAIL(error, STATUS_UNSUPPORTED, "rows can be ordered by at most %d columns; name fewer", CUTS_MAX_KEYS);
+    CutSample *cut = &cutter->cut;
+    Positions columns[CUTS_MAX_KEYS];
+    CutQueries *queries = NULL;
+    ALLOC(queries, 1, arena, error);
+    map->queries = queries;
+    if (!cut->row_count)
+        return STATUS_OK;
+    for (size_t k = 0; k < cut->key_count; k++) {
+        TRY(positions_make(&columns[k], &cutter->keys[k], cut->row_count, scratch, error));
+        cut->percentiles[k] = columns[k].percentiles;
+    }
+    TRY(place_in_table(columns, cutter->job->options->snapshot, cutter->task, scratch, error));
+    return summary_draw(queries, cutter->task->summary, columns, arena, error);
+}
+
+static Status cut_sample(CellMap *map, const Sample *sample, CellCutter *cutter, Arena *arena, Arena *scratch,
+                         Error *error)
+{
+    CutSample *cut = &cutter->cut;
+    for (size_t k = 0; k < sample->key_count; k++) {
+        RankedKey *key = &cutter->keys[k];
+        TRY(rank_key(key, &cut->row_count, sample, k, scratch, error));
+        if (cutter->whole) {
+            map->scales[k] = cutter->whole->scales[k];
+            TRY(key_scale_measure(&cut->percentiles[k], &map->scales[k], &key->values, scratch, error));
+        } else {
+            TRY(key_scale_make(&map->scales[k], key, cut->row_count, arena, scratch, error));
+        }
+    }
+    if (cutter->whole)
+        map->queries = cutter->whole->queries;
+    else if (cutter->task->summary)
+        TRY(draw_queries(map, cutter, arena, scratch, error));
+    cut->queries = map->queries;
+    return value_cuts_build(&map->cuts, *cut, cutter->keys, arena, scratch, error);
+}
+
+static Status build_map(const CellMap **out, CellCutter cutter, const Inputs *inputs, FileShape shape, Arena *arena,
+                        Error *error)
+{
+    const FileJob *job = cutter.job;
+    const RewriteTask *task = cutter.task;
     CellMap *map = NULL;
     ALLOC(map, 1, arena, error);
     *map = (CellMap){.inputs = inputs, .keys = task->keys};
@@ -128,26 +196,44 @@ Status cells_build(const CellMap **out, const FileJob *job, const Inputs *inputs
     Sample sample = {.map = map,
                      .key_count = task->key_count,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .stride = choose_stride(job, &inputs->ranges, shape.file_count * shape.groups_per_file)};
-    CutSample cut = {.key_count = task->key_count,
-                     .ranked_count = task->ranked_count,
-                     .file_count = shape.file_count,
-                     .cells_per_file = shape.groups_per_file,
-                     .curve = task->curve,
-                     .fixed = task->fixed_curve,
-                     .locates_many = inputs->ranges.live_row_count >= MANY_ROWS};
+                     .stride = choose_stride(job, task, &inputs->ranges, shape.file_count * shape.groups_per_file)};
+    cutter.cut = (CutSample){.key_count = task->key_count,
+                             .ranked_count = task->ranked_count,
+                             .file_count = shape.file_count,
+                             .cells_per_file = shape.groups_per_file,
+                             .curve = task->curve,
+                             .fixed = task->fixed_curve,
+                             .looks_ahead = true,
+                             .locates_many = inputs->ranges.live_row_count >= MANY_ROWS};
     Arena scratch = arena_on(arena->budget);
     Status status = take_sample(&sample, job, &scratch, error);
     if (!status)
-        status = cut_sample(map, &sample, cut, arena, &scratch, error);
+        status = cut_sample(map, &sample, &cutter, arena, &scratch, error);
     arena_release(&scratch);
     pthread_mutex_destroy(&sample.lock);
     return status;
 }
 
-const KeyScale *cells_scales(const CellMap *map)
+Status cells_build(const CellMap **out, const FileJob *job, const Inputs *inputs, const RewriteTask *task,
+                   FileShape shape, Arena *arena, Error *error)
 {
-    return map->scales;
+    if (task->key_count > CUTS_MAX_KEYS)
+        return FAIL(error, STATUS_UNSUPPORTED, "rows can be ordered by at most %d columns; name fewer", CUTS_MAX_KEYS);
+    CellCutter cutter = {.job = job, .task = task};
+    const Inputs *sampled = NULL;
+    const CellMap *whole = NULL;
+    if (task->sampled.count && !task->region_count)
+        TRY(inputs_open(&sampled, job, task->source, task->sampled, arena, error));
+    if (sampled && sampled->ranges.live_row_count)
+        TRY(build_map(&whole, cutter, sampled, (FileShape){.file_count = 1, .groups_per_file = 1}, arena, error));
+    cutter.whole = whole;
+    return build_map(out, cutter, inputs, shape, arena, error);
+}
+
+void cells_guide_pages(const CellMap *map, PageLayout *pages)
+{
+    pages->scales = map->scales;
+    pages->queries = map->queries;
 }
 
 Status cells_locate(const CellMap *map, const Inputs *inputs, const SourceBatch *batch, uint32_t **out, Error *error)

@@ -11,8 +11,8 @@ typedef struct CellMap CellMap;
  */
 MUST_CHECK Status cells_build(const CellMap **out, const FileJob *job, const Inputs *inputs, const RewriteTask *task,
                               FileShape shape, Arena *arena, Error *error);
-/* One for each key. */
-const KeyScale *cells_scales(const CellMap *map);
+/* Gives `pages` the scales and queries by which the cells are to be cut on. They last as long as the map. */
+void cells_guide_pages(const CellMap *map, PageLayout *pages);
 /* The cell of each row of a batch of the data columns of `inputs`, which needn't be those that were sampled. The result
  * is in the batch's arena. Any thread may call it.
  */

@@ -126,7 +126,7 @@ static Status cut_and_scatter(ClusterWrite *clustering, const RewriteTask *task,
 {
     Scatter *scatter = &clustering->scatter;
     TRY(cells_build(&scatter->map, &clustering->job, scatter->inputs, task, clustering->shape, arena, error));
-    clustering->pages.scales = cells_scales(scatter->map);
+    cells_guide_pages(scatter->map, &clustering->pages);
     scatter->cells_per_region =
         choose_cells_per_region(&scatter->inputs->ranges, clustering->shape, scatter->memory_bytes);
     if (scatter->cells_per_region)
@@ -188,6 +188,11 @@ static Status cluster(ClusterWrite *clustering, const RewriteTask *task, int64_t
         shape_cells(job, ranges, (int64_t)((double)ranges_decoded_bytes(ranges, ranges_all(ranges)) * size_ratio));
     if (clustering->shape.file_count * clustering->shape.groups_per_file == 1) { /* only its pages need cuts */
         RowGroupPlan groups = {0};
+        if (task->summary) {
+            const CellMap *map = NULL;
+            TRY(cells_build(&map, job, clustering->scatter.inputs, task, clustering->shape, arena, error));
+            cells_guide_pages(map, &clustering->pages);
+        }
         TRY(group_plan_add(&groups, job, ranges, ranges_all(ranges), 1, arena, error));
         return assemble_files(clustering->written, job, ranges, groups, progress_units, clustering->results, error);
     }

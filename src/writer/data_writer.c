@@ -189,6 +189,7 @@ static Status write_clustered(WrittenFiles *written, FileJob job, const RowRange
     RewriteTask task = {.keys = clustering->keys.items,
                         .key_count = clustering->keys.count,
                         .ranked_count = clustering->ranked_count,
+                        .summary = clustering->summary,
                         .curve = clustering->keys.count > 1 ? CURVE_HILBERT : CURVE_Z,
                         .fixed_curve = clustering->fixed_curve};
     const Inputs *inputs = NULL;

@@ -30,6 +30,7 @@ typedef LIST_OF(const AddFile *) RowOrigins;
 typedef struct {
     ColumnPathList keys; /* none for no clustering. The ranked ones come first, and none is a partition column */
     size_t ranked_count;
+    const struct Summary *summary; /* as in RewriteTask */
     bool fixed_curve;
     SizeTarget target; /* of the clustered files. Rows that would only make a small one are not clustered */
     int64_t bin_bytes; /* the most decoded bytes that are laid out together, about */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "layout/curve.h"
+#include "layout/summary.h"
 #include "writer/data_writer.h"
 
 #define TAG_REGION "SHOAL_REGION"
@@ -17,12 +18,14 @@ typedef struct {
     /* None for compaction. A key may be nested, of any type, but is no partition column. */
     const ColumnPath *keys;
     size_t key_count, ranked_count; /* the ranked keys come first */
+    const Summary *summary;         /* if set, the rows are cut for these queries, whose columns are the keys */
     Curve curve;
     bool fixed_curve;
     /* Reads the new files back, and compares a checksum of their rows with that of the inputs. */
     bool verify;
     /* With a region count, the rows are only scattered to that many regions of the keys' space, a file or more for
-     * each, with the tag TAG_REGION. Tasks that have the same `sampled` files have the same regions.
+     * each, with the tag TAG_REGION. Tasks that have the same `sampled` files have the same regions. With a
+     * summary, the task that lays out one of the regions has those files too, to tell where its rows lie among all.
      */
     size_t region_count;
     AddFileList sampled;

@@ -106,7 +106,8 @@ Status date_order_find(DateOrder *out, const Health *health, Arena *arena, Error
     ScatteredSums sums[MOST_HEALTH_COLUMNS] = {0};
     Arena *scratch = NULL;
     *out = (DateOrder){0};
-    if (!full || full->ranked.count || health->columns.count < 2) /* ranks ask for just such a layout */
+    /* Ranks ask for just such a layout, and a workload may. */
+    if (!full || full->ranked.count || full->workload || health->columns.count < 2)
         return STATUS_OK;
     TRY(arena_child(&scratch, arena, error));
     for (size_t t = 0; t < full->tasks.count; t++, arena_release(scratch))

@@ -20,6 +20,7 @@
 #include "optimize/scope.h"
 #include "optimize/tags.h"
 #include "table/ranks.h"
+#include "table/workload.h"
 #include "writer/policy.h"
 
 enum { FILES_PER_ITEM = 1024 };
@@ -92,6 +93,7 @@ static Status measure_uncut(Health *health, const OptimizeScope *scope, Arena *s
     Status status = ranks_read(&plan.ranked, health->table, &plan.keys, scratch, error);
     if (status && status != STATUS_INVALID) /* the planner reports that as its refusal */
         return status;
+    TRY(workload_read(&plan.workload, health->table, &plan.keys, true, scratch, error));
     TRY(tags_describe_files(&files, &plan, scope, scratch, error));
     for (size_t i = 0; i < scope->count; i++) {
         bool is_uncut = files[i].clustering == FILE_CURRENT_KEYS && !files[i].has_cut_pages;
