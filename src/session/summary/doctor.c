@@ -26,8 +26,12 @@ void summarize_doctor(Summary *summary, const FinishedStatement *done)
         if (!*failure && strcmp(part_string(summary, row, "outcome"), "warning") != 0)
             continue;
         summary_gap(summary);
-        summary_line(summary, "%s: %s.", check, detail);
+        /* The first sentence says what is affected, and the rest what to change. */
+        const char *remedy = strstr(detail, ". ");
+        summary_line(summary, "%s: %.*s.", check, (int)(remedy ? (size_t)(remedy - detail) : strlen(detail)), detail);
         if (*failure)
             summary_item(summary, "%s", failure);
+        if (remedy)
+            summary_item(summary, "%s", remedy + 2);
     }
 }
