@@ -316,6 +316,19 @@ static PyObject *failure(PyObject *module, PyObject *capsule)
     return code ? Py_BuildValue("iN", code, decode(message, strlen(message))) : Py_NewRef(Py_None);
 }
 
+static PyObject *summarize(PyObject *module, PyObject *args)
+{
+    (void)module;
+    Engine *engine;
+    Rows *rows;
+    char *text;
+    shoal_error error;
+    if (!PyArg_ParseTuple(args, "O&O&", as_engine, &engine, as_rows, &rows))
+        return NULL;
+    CALL(engine, &error, rows_summarize(rows, &text, &error));
+    return take_string(text);
+}
+
 static int write_to_file(void *file, const void *data, size_t size_bytes)
 {
     return fwrite(data, 1, size_bytes, file) == size_bytes ? 0 : ENOMEM;
@@ -441,6 +454,7 @@ static PyMethodDef functions[] = {
     {"read_rows", read_rows, METH_VARARGS, NULL},
     {"describe_rows", describe_rows, METH_O, NULL},
     {"failure", failure, METH_O, NULL},
+    {"summarize", summarize, METH_VARARGS, NULL},
     {"write_rows", write_rows, METH_VARARGS, NULL},
     {"optimize_plan", optimize_plan, METH_VARARGS, NULL},
     {"optimize_run", optimize_run, METH_VARARGS, NULL},

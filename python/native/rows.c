@@ -53,6 +53,14 @@ void rows_drop(Rows *rows)
     free(rows);
 }
 
+shoal_status rows_summarize(Rows *rows, char **text, shoal_error *error)
+{
+    pthread_mutex_lock(&rows->lock);
+    shoal_status status = shoal_summarize(&rows->stream, text, error);
+    pthread_mutex_unlock(&rows->lock);
+    return status;
+}
+
 int rows_failure(Rows *rows, const char **message)
 {
     *message = rows->failure ? rows->stream.get_last_error(&rows->stream) : NULL;

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from . import _native
+from . import _native, errors
 
 QUIET_SECONDS, REFRESH_SECONDS = 1.0, 0.2
 _log = logging.getLogger("shoal")
@@ -47,7 +47,7 @@ def take_news(engine: "_native.Engine") -> tuple[str | None, float | None]:
     """Logs the notices, and gives the stage and the share of it that is done."""
     notices, stage, done, total = _native.take_news(engine)
     for notice in notices.split("\0")[:-1]:
-        _log.warning("%s", notice)
+        _log.warning("%s", errors._visible(notice))
     return stage, min(done / total, 1) if total else None
 
 

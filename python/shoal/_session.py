@@ -119,13 +119,13 @@ class Session(Connection):
         for words, value in (("BUDGET", budget), ("TIME LIMIT", time_limit)):
             statement += "" if value is None else f" {words} {_sql.string(str(value))}"
         statement += " KEEP VORDER" * keep_vorder + " VACUUM" * vacuum + " DRY RUN" * dry_run
-        return _result.execute(self, statement)._records()
+        return _result.execute(self, statement)._reports()
 
     def health(
         self, root: _sql.Path, *, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
     ) -> list[Record]:
         """The health of every table under a folder or bucket, the neediest first. A broken one has an `error`."""
-        return _result.execute(self, f"DESCRIBE HEALTH UNDER {_tables_under(root, include, exclude)}")._records()
+        return _result.execute(self, f"DESCRIBE HEALTH UNDER {_tables_under(root, include, exclude)}")._reports()
 
     def cancel(self) -> None:
         """From another thread: makes the running statement fail soon, unless it has committed."""

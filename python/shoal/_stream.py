@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from . import _native, _sql, errors
+from . import _native, _sql, _summary, errors
 from ._connection import ALL_ROWS, CSV, JSON, PARQUET, TABLE, Connection
 
 if TYPE_CHECKING:
@@ -69,6 +69,22 @@ class Stream:
     def _records(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self._text(JSON).split("\n") if line]
 
+    def _summarize(self) -> str | None:
+        """The library's few lines on a maintenance statement, as the program prints them."""
+        if self._origin.query or self._origin.rows is None:
+            return None
+        with self._session._working():
+            text = _native.summarize(self._session._engine, self._origin.rows)
+        return text and text.rstrip("\n")
+
+    def _report(self) -> dict[str, Any]:
+        """The only row, which a notebook displays as the summary."""
+        return _summary.shown_as(self._records()[0], self._summarize)
+
+    def _reports(self) -> list[dict[str, Any]]:
+        """The same for all the rows."""
+        return _summary.shown_as(self._records(), self._summarize)
+
     def to_arrow(self) -> "pyarrow.Table":
         import pyarrow
 
@@ -99,14 +115,18 @@ class Stream:
             print(self._text(TABLE, max(rows, 0)), end="")
 
     def __repr__(self) -> str:
-        return self._text(TABLE, _SHOWN_ROWS).rstrip("\n") if self._has_rows else "<no rows>"
+        if not self._has_rows:
+            return "<no rows>"
+        return self._summarize() or self._text(TABLE, _SHOWN_ROWS).rstrip("\n")
 
     def _repr_html_(self) -> str:
         if not self._has_rows:
             return ""
+        if summary := self._summarize():
+            return _summary.as_html(summary)
         lines = self._text(JSON, _SHOWN_ROWS + 1).split("\n")[:-1]
         if not lines:
-            return f"<pre>{html.escape(repr(self))}</pre>"
+            return _summary.as_html(repr(self))
         header = json.loads(lines[0], object_pairs_hook=lambda pairs: [key for key, _ in pairs])
         body = [_html_row("td", _cell_texts(line)) for line in lines[:_SHOWN_ROWS]]
         more = f"<p>The first {_SHOWN_ROWS} rows</p>" if len(lines) > _SHOWN_ROWS else ""

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _result, _sql, _workers
+from . import _result, _sql, _summary, _workers
 from ._connection import Connection
 from ._result import Result
 
@@ -107,24 +107,24 @@ class TableStatements(abc.ABC):
     def restore(self, version: int | dt.datetime, *, dry_run: bool = False) -> Record:
         """Commits the table as it was at a version or a time, and gives the numbers of files restored and removed."""
         statement = f"RESTORE TABLE {self._name} TO{_sql.as_of(version)}{' DRY RUN' * dry_run}"
-        return _result.execute(self._session, statement)._records()[0]
+        return _result.execute(self._session, statement)._report()
 
     def history(self, limit: int | None = None) -> list[Record]:
         """Commits, newest first."""
         return _result.execute(
             self._session, f"DESCRIBE HISTORY {self._name}{'' if limit is None else f' LIMIT {limit:d}'}"
-        )._records()
+        )._reports()
 
     def detail(self) -> Record:
-        return _result.execute(self._session, f"DESCRIBE DETAIL {self._name}")._records()[0]
+        return _result.execute(self._session, f"DESCRIBE DETAIL {self._name}")._report()
 
     def health(self) -> Record:
         """How well the table is laid out, with `findings` and the statement that mends each."""
-        return _result.execute(self._session, f"DESCRIBE HEALTH {self._name}")._records()[0]
+        return _result.execute(self._session, f"DESCRIBE HEALTH {self._name}")._report()
 
     def check(self) -> Record:
         """Reads every live file. `problems` lists those that are missing, damaged or not as the log says."""
-        return _result.execute(self._session, f"CHECK TABLE {self._name}")._records()[0]
+        return _result.execute(self._session, f"CHECK TABLE {self._name}")._report()
 
     def _change(self, statement: str, params: _sql.Parameters | None) -> int:
         return int(_result.execute(self._session, statement, params)._records()[0]["num_affected_rows"])
@@ -194,17 +194,17 @@ class TableStatements(abc.ABC):
             result = _result.execute(self._session, statement, params)
         else:
             result = _workers.optimize(self._session, statement, params, executor, workers)
-        return dict(result._records()[0]["metrics"])
+        return _summary.shown_as(dict(result._records()[0]["metrics"]), result._summarize)
 
     def advise(
         self, queries: _sql.Path | Sequence[str], *, query_options: Mapping[str, _sql.Setting] | None = None
     ) -> list[Record]:
         """Layouts that would suit a query log, or a list of queries, best first. It changes nothing."""
         statement = f"ADVISE {self._name}{_sql.query_log(queries, query_options)}"
-        return _result.execute(self._session, statement, None)._records()
+        return _result.execute(self._session, statement, None)._reports()
 
     def vacuum(self, retain_hours: float | None = None, *, lite: bool = False, dry_run: bool = False) -> list[str]:
         """Deletes the files that no retained version needs. A dry run lists them instead."""
         retention = "" if retain_hours is None else f" RETAIN {retain_hours:f} HOURS"
         result = _result.execute(self._session, f"VACUUM {self._name}{' LITE' * lite}{retention}{' DRY RUN' * dry_run}")
-        return [record["path"] for record in result._records()] if dry_run else []
+        return _summary.shown_as([record["path"] for record in result._records()] if dry_run else [], result._summarize)

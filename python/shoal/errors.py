@@ -66,7 +66,13 @@ _KINDS: list[tuple[type[Error], int]] = [
 ]
 
 
+def _visible(message: str) -> str:
+    """A message may quote anyone's text, which must not get to drive the terminal that shows it."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):04x}", message)
+
+
 def _raise(status: int, error_class: str, message: str, line: int = 0, column: int = 0) -> NoReturn:
+    message = _visible(message)
     error = _KINDS[status - 1][0](f"[{error_class}] {message}" if error_class else message)
     error.error_class, error.line, error.column = error_class or None, line or None, column or None
     raise error from None

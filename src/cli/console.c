@@ -13,7 +13,7 @@
 #include "signals.h"
 #include "visible.h"
 
-enum { REDRAW_MS = 100, BAR_WIDTH = 30, DEFAULT_TERMINAL_WIDTH = 80, EXCERPT_REACH = 50 };
+enum { REDRAW_MS = 100, BAR_WIDTH = 30, DEFAULT_TERMINAL_WIDTH = 80, EXCERPT_BEFORE = 80, EXCERPT_AFTER = 30 };
 
 void console_init(Console *console, bool quiet)
 {
@@ -156,11 +156,12 @@ static void print_place(const char *script, uint32_t line, uint32_t column)
     for (uint32_t skipped = 1; skipped < line && strchr(script, '\n'); skipped++)
         script = strchr(script, '\n') + 1;
     const char *end = script + strcspn(script, "\n");
-    uint32_t first = column > EXCERPT_REACH ? column - EXCERPT_REACH : 1;
-    int indent = 0;
+    uint32_t first = column > EXCERPT_BEFORE ? column - EXCERPT_BEFORE / 2 : 1;
+    const char *cut = first > 1 ? "..." : "";
+    int indent = (int)strlen(cut);
 
-    fputs(":\n    ", stderr);
-    for (uint32_t at = 1; script < end && at <= column + EXCERPT_REACH; at++) {
+    fprintf(stderr, ":\n    %s", cut);
+    for (uint32_t at = 1; script < end && at < first + EXCERPT_BEFORE + EXCERPT_AFTER; at++) {
         Character next = character_at(script, (size_t)(end - script));
         if (at >= first) {
             fwrite(next.is_visible ? script : " ", 1, next.is_visible ? next.size_bytes : 1, stderr);
@@ -168,7 +169,7 @@ static void print_place(const char *script, uint32_t line, uint32_t column)
         }
         script += next.size_bytes;
     }
-    fprintf(stderr, "\n    %*s^\n", indent, "");
+    fprintf(stderr, "%s\n    %*s^\n", script < end ? "..." : "", indent, "");
 }
 
 void console_error(Console *console, const shoal_error *error, const char *script)

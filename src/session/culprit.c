@@ -3,7 +3,8 @@
  * for. So each of those is taken out of the message in turn, and looked for among the statement's names and strings,
  * and among the names within its strings, until one is found.
  *
- * A word may be both a table's name and a column's. The error's class then says which is meant.
+ * A word may be both a table's name and a column's. The error's class then says which is meant. It also
+ * says when the fault is in a later mention, as with a duplicate or a key, and when it is in a number.
  */
 #include "session/culprit.h"
 
@@ -15,7 +16,7 @@ enum { MAX_CULPRIT_BYTES = sizeof((Error *)0)->message };
 
 typedef struct {
     char name[MAX_CULPRIT_BYTES];
-    bool is_table, wants_last;
+    bool is_table, is_number, wants_last;
     const char *found;
     int found_rank;
 } CulpritSearch;
@@ -55,9 +56,9 @@ static bool is_sought(const CulpritSearch *search, const char *written)
             (tail == search->name || tail[-1] == '/' || (search->is_table && tail[-1] == '.')));
 }
 
-static void consider(CulpritSearch *search, const char *written, const char *at, bool is_table)
+static void consider(CulpritSearch *search, const char *written, const char *at, bool is_table, bool is_whole)
 {
-    int rank = is_table == search->is_table ? 2 : 1;
+    int rank = 1 + 2 * (is_table == search->is_table) + is_whole;
     if (rank >= search->found_rank + !search->wants_last && is_sought(search, written)) {
         search->found = at;
         search->found_rank = rank;
@@ -71,10 +72,10 @@ static Token search_path(CulpritSearch *search, Text text, Token first, bool is_
     Token last = first;
     for (size_t size = 0; size + last.text.size + 2 <= sizeof path; path[size++] = '.') {
         token_name(path + size, last);
-        consider(search, path + size, last.text.data, is_table);
+        consider(search, path + size, last.text.data, is_table, false);
         Token dot = token_after(text, last), next = token_after(text, dot);
         if (!token_is(dot, ".") || !is_name(next)) {
-            consider(search, path, first.text.data, is_table);
+            consider(search, path, first.text.data, is_table, true);
             break;
         }
         size += strlen(path + size);
@@ -89,13 +90,16 @@ static void search_text(CulpritSearch *search, Text text, bool is_within_string)
     for (; token.kind != TOKEN_END && (is_within_string || !token_is(token, ";"));
          previous = token, token = token_after(text, token)) {
         bool is_table = precedes_table(previous), is_verb = !is_within_string && !previous.text.data;
-        if (is_name(token) && !is_verb) {
+        if (search->is_number) {
+            if (token.kind == TOKEN_NUMBER && text_equal(token.text, text_of(search->name)))
+                search->found = token.text.data;
+        } else if (is_name(token) && !is_verb) {
             token = search_path(search, text, token, is_table);
         } else if (token.kind == TOKEN_STRING && !is_within_string) {
             Text content = {token.text.data + 1, token.text.size - 2};
             char written[MAX_CULPRIT_BYTES] = "";
             copy_bytes(written, content.data, content.size < sizeof written ? content.size : 0);
-            consider(search, written, token.text.data, is_table);
+            consider(search, written, token.text.data, is_table, true);
             search_text(search, content, true);
         }
     }
@@ -126,7 +130,7 @@ static void search_part(CulpritSearch *search, Text statement, const Error *erro
         bool is_suggestion = memmem(message + part.start, at - part.start, "did you mean", strlen("did you mean"));
         Text argument = take_argument(&format, (Text){message + at, end - at});
         at += argument.size;
-        if (format[-1] != 's' || is_suggestion)
+        if ((format[-1] == 's') == search->is_number || is_suggestion)
             continue;
         copy_bytes(search->name, argument.data, argument.size);
         search->name[argument.size] = '\0';
@@ -143,7 +147,9 @@ const char *find_culprit(Text statement, const Error *error)
 {
     CulpritSearch search = {.is_table = class_has(error, "TABLE_OR_VIEW") || class_has(error, "DELTA_TABLE") ||
                                         class_has(error, "PATH_"),
-                            .wants_last = class_has(error, "DUPLICATE") || class_has(error, "COLUMN_ALREADY_EXISTS")};
+                            .wants_last = class_has(error, "DUPLICATE") || class_has(error, "COLUMN_ALREADY_EXISTS") ||
+                                          class_has(error, "CLUSTERING") || class_has(error, "PARTITION_COLUMN"),
+                            .is_number = class_has(error, "VERSION_NOT_FOUND") || class_has(error, "POS_OUT_OF_RANGE")};
     if (error->status == STATUS_CANCELLED || error->status == STATUS_CONFLICT)
         return NULL;
     search_part(&search, statement, error, error->cause);

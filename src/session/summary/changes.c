@@ -173,7 +173,7 @@ void summarize_vacuum(Summary *summary, const FinishedStatement *done)
     put_headline(summary, done, say(summary, "%s %s", deed, done->path));
     if (!done->statement->vacuum.lite) /* which has not seen the whole folder */
         put_comparison(summary, found, left, dry_run);
-    summary_line(summary, "%s %s. The table uses %s, and what it used in the last %g hours is kept.",
+    summary_line(summary, "%s %s. The table uses %s, and the retention is %g hours.",
                  dry_run ? "Would delete" : "Deleted",
                  say_files(summary, totals->deleted.file_count, totals->deleted.size_bytes),
                  say_files(summary, live.file_count, live.size_bytes), (double)totals->retention_ms / 3600000);

@@ -37,7 +37,8 @@ static void put_findings(Summary *summary, ResultPart row, const char *path, Are
         int64_t size_bytes = part_integer(finding, "rewriteBytes");
         const char *fix = part_string(summary, finding, "fix"), *kind = part_string(summary, finding, "kind");
         summary_item(summary, "%s.%s", part_string(summary, finding, "finding"),
-                     *fix && size_bytes ? say(summary, " This rewrites %s:", say_size(summary, size_bytes)) : "");
+                     *fix && size_bytes ? say(summary, " Mending that rewrites %s.", say_size(summary, size_bytes))
+                                        : "");
         if (*fix)
             put_fix(summary, fix, path, arena);
         else if (!strcmp(kind, "unreadableFiles"))
@@ -54,8 +55,8 @@ static const char *say_findings(Summary *summary, ResultPart row)
 static void put_sizes(Summary *summary, ResultPart row)
 {
     int64_t deleted = part_integer(row, "numDeletedRows"), partitions = part_integer(row, "numPartitions");
-    summary_fact(summary, "files", "%s",
-                 say_files(summary, part_integer(row, "numFiles"), part_integer(row, "sizeInBytes")));
+    summary_fact(summary, "files", "%s", say_number(summary, part_integer(row, "numFiles")));
+    summary_fact(summary, "size", "%s", say_size(summary, part_integer(row, "sizeInBytes")));
     if (part_integer(row, "numFiles"))
         summary_fact(summary, "file size", "median %s, target %s",
                      say_size(summary, part_integer(part_of(row, "fileSizes"), "median")),
