@@ -1,8 +1,8 @@
 /* How CLUSTER BY AUTO chooses keys, when an OPTIMIZE or MAINTAIN starts:
  *
- * 1. Read the records that recent scans have left, and count how often each column was filtered on.
- * 2. Sample the columns that were used most (sample.c).
- * 3. Turn each record back into a filter. A record holds no values, so they are drawn from the sample.
+ * 1. Read the records that recent scans have left, and turn them back into a workload. A record holds no values.
+ * 2. Sample the columns that it filters on (sample.c).
+ * 3. Draw the missing values from the sample (judge.c).
  * 4. Estimate how much of the table those filters would read under each set of keys (trial.c).
  * 5. Change to the best keys only if they are clearly better than the present ones, and if the recorded scans would
  *    together have saved more than the rewrite costs. Otherwise the keys could flip back and forth.
@@ -11,9 +11,10 @@
 
 #include <inttypes.h>
 
-#include "base/hash.h"
 #include "base/system.h"
 #include "delta/clustering.h"
+#include "delta/stats.h"
+#include "optimize/advise/trial.h"
 #include "store/path.h"
 #include "table/keys.h"
 
@@ -63,9 +64,12 @@ static Status record(const Snapshot *table, const BoundExpr *const *terms, size_
         Pruner pruner;
         char kind = kind_of(bound_operator(terms[i]));
         TRY(pruner_init(&pruner, terms[i], arena, error));
-        ptrdiff_t path = kind && pruner.leaf_count == 1 ? path_of_leaf(&table->schema, pruner.leaves) : -1;
-        if (path >= 0)
-            buffer_printf(lines, "%c %s\n", kind, table->schema.paths.items[path].dotted);
+        for (size_t k = 0; kind && pruner.leaf_count == 1 && k < table->schema.paths.count; k++) {
+            const ColumnPath *path = &table->schema.paths.items[k];
+            if (path->depth == pruner.leaves->depth &&
+                !memcmp(path->fields, pruner.leaves->path, path->depth * sizeof *path->fields))
+                buffer_printf(lines, "%c %s\n", kind, path->dotted);
+        }
     }
     TRY(buffer_check(lines, error));
     if (!lines->size)
@@ -121,60 +125,33 @@ static char use_of(Text record, const ColumnPath *column)
     return 0;
 }
 
-/* A predicate on sampled column `k`: equality with a random row's value, or a range over a tenth of the rows. *out is
- * NULL if a value drawn for it is NULL.
- */
-static Status make_term(const BoundExpr **out, const FilterSample *sample, size_t k, char kind, uint64_t *seed,
-                        Arena *arena, Error *error)
+/* A scan for each record that names a column with statistics. */
+static Status make_workload(Workload *out, const Snapshot *table, FilterRecords records, Arena *arena, Error *error)
 {
-    const ColumnPath *path = &sample->columns.items[k];
-    size_t length = kind == '=' ? 0 : sample->row_count / RANGE_PARTS,
-           first = random_next(seed) % (sample->row_count - length);
-    const BoundExpr *args[3] = {0};
-    *out = NULL;
-    TRY(bound_column(&args[0], path->fields[0], sample->table->schema.logical->fields[path->fields[0]].type, arena,
-                     error));
-    for (size_t level = 1; level < path->depth; level++)
-        TRY(bound_field(&args[0], args[0], path->fields[level], arena, error));
-    const BoundExpr *sides[2];
-    for (size_t i = 0; i < 2; i++) {
-        Value value = vector_get(&sample->values[k], sample->order[k][first + i * length]);
-        if (value.is_null)
-            return STATUS_OK;
-        TRY(bound_literal(&args[1], path->type, value, arena, error));
-        TRY(bound_call(&sides[i], i ? "<=" : ">=", args, 2, arena, error));
-    }
-    return bound_all_of(out, sides, 2, arena, error);
-}
-
-static Status make_filters(FilterList *out, const FilterSample *sample, FilterRecords records, Arena *arena,
-                           Error *error)
-{
-    uint64_t seed = 0;
-    for (size_t i = 0; sample->row_count && i < records.count; i++) {
-        const BoundExpr *terms[MOST_FILTER_COLUMNS], *filter = NULL;
-        size_t count = 0;
-        for (size_t k = 0; k < sample->columns.count; k++) {
-            char kind = use_of(records.items[i], &sample->columns.items[k]);
-            if (kind)
-                TRY(make_term(&terms[count], sample, k, kind, &seed, arena, error));
-            count += kind && terms[count];
+    const ColumnPathList *paths = &table->schema.paths;
+    bool *is_covered = NULL;
+    *out = (Workload){0};
+    TRY(stats_covered_paths(&is_covered, table, arena, error));
+    for (size_t i = 0; i < records.count; i++) {
+        WorkloadScan scan = {.reads = is_covered, .run_count = 1, .weight = 1};
+        WorkloadTerms terms = {0};
+        for (size_t path = 0; path < paths->count; path++) {
+            char kind = use_of(records.items[i], &paths->items[path]);
+            if (kind && is_covered[path])
+                PUSH(terms, arena, error,
+                     (WorkloadTerm){.kind = kind == '=' ? TERM_UNKNOWN_VALUES : TERM_UNKNOWN_RANGE,
+                                    .path = path,
+                                    .value_count = 1,
+                                    .low.is_set = true,
+                                    .high.is_set = true,
+                                    .share = 1.0 / RANGE_PARTS});
         }
-        if (!count)
+        if (!terms.count)
             continue;
-        TRY(bound_all_of(&filter, terms, count, arena, error));
-        PUSH(*out, arena, error, filter);
+        PUSH(scan.alternatives, arena, error, terms);
+        PUSH(out->scans, arena, error, scan);
     }
     return STATUS_OK;
-}
-
-static bool are_same_set(const ColumnPathList *a, const ColumnPathList *b)
-{
-    size_t shared = 0;
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0; j < b->count; j++)
-            shared += keys_same_column(&a->items[i], &b->items[j]);
-    return shared == a->count && shared == b->count;
 }
 
 Status automatic_choose_keys(OptimizeRequest *request, const Snapshot *table, const Context *context, Arena *arena,
@@ -183,34 +160,38 @@ Status automatic_choose_keys(OptimizeRequest *request, const Snapshot *table, co
     if (!table->properties.auto_clustering || table->schema.partition_count || request->purge ||
         request->cluster_by.count || request->ranked.count || request->zorder_by.count || request->where)
         return STATUS_OK;
-    const ColumnPathList *paths = &table->schema.paths;
     FilterRecords records = {0};
-    size_t *uses = NULL;
-    FilterSample sample;
-    FilterList filters = {0};
-    Advice advice;
+    Workload workload;
+    TableSizes sizes;
+    KeySample sample;
+    RankQueryList queries;
+    KeyTrialList trials;
+    CellBounds files;
     Clustering current;
+    ColumnPathList keys;
     TRY(read_records(&records, &table->table, arena, error));
-    ALLOC(uses, paths->count, arena, error);
-    for (size_t i = 0; i < records.count; i++)
-        for (size_t path = 0; path < paths->count; path++)
-            uses[path] += use_of(records.items[i], &paths->items[path]) != 0;
-    TRY(filter_sample_take(&sample, table, uses, arena, error));
-    TRY(make_filters(&filters, &sample, records, arena, error));
-    TRY(advice_work_out(&advice, &sample, filters, context->settings, arena, error));
+    TRY(make_workload(&workload, table, records, arena, error));
+    if (!workload.scans.count)
+        return STATUS_OK;
+    TRY(table_sizes_measure(&sizes, table, context->settings, arena, error));
+    TRY(key_sample_take(&sample, &sizes, &workload, arena, error));
+    if (!sample.row_count)
+        return STATUS_OK;
+    TRY(rank_queries_make(&queries, &sample, &workload, arena, error));
+    TRY(trials_rank_keys(&trials, &sample, queries, arena, error));
+    TRY(cell_bounds_of_log(&files, &sample, arena, error));
     TRY(clustering_read(&current, table, arena, error));
-    const FilterTrial *best = advice.trials.items;
-    if (!best || are_same_set(&best->keys, &current.keys))
-        return STATUS_OK;
     /* New rows that the present keys would soon put in order are no reason to change them. */
-    double share_now = advice.share_read_now;
-    for (size_t i = 0; i < advice.trials.count; i++)
-        if (are_same_set(&best[i].keys, &current.keys))
-            share_now = MIN(share_now, best[i].share_read);
-    if (best->share_read > MOST_SHARE_KEPT * share_now ||
-        (share_now - best->share_read) * (double)filters.count < REWRITE_COST)
+    double share_now = judge_queries(&files, queries);
+    for (size_t i = 0; i < trials.count; i++)
+        if (trial_keys_are(&trials.items[i].keys, &sample, &current.keys))
+            share_now = MIN(share_now, trials.items[i].share_read);
+    const KeyTrial *best = trials.items;
+    if (!best || best->share_read > MOST_SHARE_KEPT * share_now ||
+        (share_now - best->share_read) * (double)workload.scans.count < REWRITE_COST)
         return STATUS_OK;
-    for (const ColumnPath *key = best->keys.items; key < best->keys.items + best->keys.count; key++)
+    TRY(trial_key_paths(&keys, &sample, &best->keys, arena, error));
+    for (const ColumnPath *key = keys.items; key < keys.items + keys.count; key++)
         PUSH(request->cluster_by, arena, error,
              (StringList){.items = (const char **)key->names, .count = key->depth, .capacity = key->depth});
     request->full = true;

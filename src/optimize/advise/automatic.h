@@ -3,7 +3,6 @@
  */
 #pragma once
 
-#include "optimize/advise/filter_trial.h"
 #include "optimize/optimize.h"
 
 /* Records the columns that a scan's filter terms compare, if the table has AUTO. A failure is ignored, since it must

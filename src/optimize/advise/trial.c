@@ -216,6 +216,14 @@ bool trial_has_key(const TrialKeys *keys, size_t column)
     return false;
 }
 
+bool trial_keys_are(const TrialKeys *keys, const KeySample *sample, const ColumnPathList *paths)
+{
+    for (size_t key = 0; key < keys->count; key++)
+        if (!keys_hold(paths, sample->columns.items[keys->columns[key]].column))
+            return false;
+    return keys->count == paths->count;
+}
+
 Status trial_files(CellBounds *out, const KeySample *sample, const TrialKeys *keys, int64_t target_bytes,
                    bool indexes_all, Arena *arena, Error *error)
 {

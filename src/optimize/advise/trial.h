@@ -10,6 +10,8 @@ typedef struct {
 } TrialKeys;
 
 bool trial_has_key(const TrialKeys *keys, size_t column);
+/* Whether they are the same columns, in any order. */
+bool trial_keys_are(const TrialKeys *keys, const KeySample *sample, const ColumnPathList *paths);
 
 /* A cell for each of the sample's rows. */
 typedef struct {
