@@ -32,6 +32,7 @@ from .scenarios import (
     scale,
     stores,
     upkeep,
+    workload_cuts,
     writers,
     writes,
 )
@@ -45,6 +46,7 @@ _FUNCTIONS: list[Callable[[Bench], None]] = [
     queries.queries,
     queries.bloom,
     lookups.flights,
+    workload_cuts.workload,
     appends.appends,
     nights.nights,
     partitioned.months,

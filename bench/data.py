@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
-from . import generate, output
+from . import generate, output, query_logs, tpch
+from .units import FULL_ROWS
 
 APPEND_COUNT = 200
 LARGE_FILE_ROWS = 1_000_000
@@ -92,6 +93,11 @@ class Data:
     def flights(self) -> Table:
         """Three million US flights of 2001, in order of time."""
         return self._cached("flights", lambda: [_download_flights()])
+
+    def tpch_joined(self) -> Table:
+        """TPC-H's lineitem, at scale factor 1 unless there are fewer rows than usual, with columns of other tables."""
+        scale = round(max(self.rows / FULL_ROWS, 0.01), 2)
+        return self._cached(f"joined-{scale:g}", lambda: [query_logs.joined_rows(tpch.parquet(self.folder, scale))])
 
 
 @functools.cache

@@ -12,6 +12,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "optimize/advise/summarize.h"
+
 enum {
     MOST_CANDIDATES = 6,
     LEAST_FILE_ROWS = 16, /* of the sample */
@@ -82,7 +84,10 @@ static Status place_among_splits(const uint32_t **out, const uint32_t *places, s
 static Status cut_partition(TrialCells *cells, const PartitionCut *cut, Arena *arena, Error *error)
 {
     Cuts cuts = {0};
-    if (cut->shape.file_count > 1)
+    if (cut->shape.file_count > 1 && cut->keys->workload)
+        TRY(workload_cut_partition(cells->cell_of_row, cut->keys->workload, cut->sample, cut->partition, cut->shape,
+                                   arena, error));
+    else if (cut->shape.file_count > 1)
         TRY(build_cuts(&cuts, cut, arena, error));
     for (size_t part = 0; part < 2; part++) {
         const size_t *starts = &cut->sample->partition_starts[part][cut->partition];

@@ -7,6 +7,7 @@
 typedef struct {
     size_t columns[MAX_CLUSTERING_KEYS]; /* of the sample; the ranked ones first */
     size_t count, ranked_count;
+    const struct TableWorkload *workload; /* if set, the rows are cut by this instead (summarize.h) */
 } TrialKeys;
 
 bool trial_has_key(const TrialKeys *keys, size_t column);
