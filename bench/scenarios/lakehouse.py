@@ -47,8 +47,8 @@ def lakehouse(bench: Bench) -> None:
         "health": lambda root: bench.shoal("health", root),
     }
     runs: dict[str, list[Run]] = {name: [] for name in jobs}
-    for _ in range(bench.repeats):
-        root = bench.folder("copy", built)
+    for repeat in range(bench.repeats):
+        root = bench.folder(f"copy {repeat}", built)  # ext4 is slow to make files just after many were deleted
         for name, job in jobs.items():
             os.sync()
             runs[name].append(job(root))

@@ -30,6 +30,8 @@
 
 /* A rewrite of more than this keeps many threads busy by itself, and takes long enough to want its progress shown. */
 #define MOST_SMALL_REWRITE_BYTES (64 * MIB)
+/* The checkpoint of a snapshot of up to this size takes less time to make than to store. */
+#define MOST_TINY_SNAPSHOT_BYTES MIB
 
 typedef struct {
     TableJob base;
@@ -131,7 +133,8 @@ static Pace choose_pace(const MaintainJob *job, size_t snapshot_bytes, size_t sh
     if (size_bytes > MOST_SMALL_REWRITE_BYTES ||
         snapshot_bytes + (size_t)size_bytes * MEMORY_PER_STORED_BYTE > share_bytes)
         return PACE_ALONE;
-    return job->rewritten.file_count || job->analyzed_count ? PACE_SMALL : PACE_WAITING;
+    bool computes = job->rewritten.file_count || job->analyzed_count || snapshot_bytes > MOST_TINY_SNAPSHOT_BYTES;
+    return computes ? PACE_SMALL : PACE_WAITING;
 }
 
 static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context, Arena *scratch,

@@ -4,6 +4,8 @@
 
 /* Rather than give a table less than this, fewer run at once. */
 #define LEAST_SHARE_BYTES (32 * MIB)
+/* That hides the wait for a request to a bucket, or for a disk to sync a small file. */
+enum { WAITING_LANES = 16 };
 
 void table_job_pass_over(TableJob *job, const char *shortcut, Runtime *runtime)
 {
@@ -17,14 +19,13 @@ static void free_pool(void *pool)
     pool_free(pool);
 }
 
-static Status divide_machine(TableLoop *loop, const char *root, Error *error)
+static Status divide_machine(TableLoop *loop, Error *error)
 {
     Runtime *runtime = loop->context->runtime;
     size_t available_bytes = budget_available(runtime->budget), thread_count = pool_thread_count(runtime->pool);
     size_t most = MAX(available_bytes / LEAST_SHARE_BYTES, 1);
-    size_t request_count = store_traits(loop->context->store, root)->parallel_requests;
     loop->lanes[PACE_SMALL] = MIN(thread_count, most);
-    loop->lanes[PACE_WAITING] = MIN(MAX(thread_count, request_count), most);
+    loop->lanes[PACE_WAITING] = MIN(MAX(thread_count, WAITING_LANES), most);
     loop->share_bytes = available_bytes / loop->lanes[PACE_SMALL];
     loop->pools[PACE_SMALL] = loop->pools[PACE_WAITING] = runtime->pool;
     if (loop->lanes[PACE_WAITING] <= thread_count)
@@ -41,11 +42,12 @@ Status table_loop_begin(TableLoop **out, TableJobList *jobs, size_t job_bytes, c
     FoundTableList tables;
     ASSERT(job_bytes >= sizeof(TableJob));
     TRY(find_tables(&tables, &top, filter, arena, error));
+    Pace pace = store_traits(context->store, root)->parallel_requests > 1 ? PACE_WAITING : PACE_SMALL;
     *jobs = (TableJobList){0};
     for (size_t i = 0; i < tables.count; i++) {
         TableJob *job = NULL;
         NEED(job = arena_alloc_zeroed(arena, 1, job_bytes), arena, error);
-        *job = (TableJob){.table = tables.items[i], .version = -1};
+        *job = (TableJob){.table = tables.items[i], .pace = pace, .version = -1};
         if (job->table.shortcut)
             table_job_pass_over(job, job->table.shortcut, context->runtime);
         PUSH(*jobs, arena, error, job);
@@ -53,7 +55,7 @@ Status table_loop_begin(TableLoop **out, TableJobList *jobs, size_t job_bytes, c
     ALLOC(*out, 1, arena, error);
     **out = (TableLoop){.context = context, .arena = arena};
     TRY(arena_init_lock(&(*out)->lock, arena, error));
-    return divide_machine(*out, root, error);
+    return divide_machine(*out, error);
 }
 
 /* Neighbouring jobs that run side by side, or a single one. */

@@ -12,7 +12,7 @@
 #include "table/find_tables.h"
 
 typedef enum {
-    PACE_WAITING, /* it mostly waits for the store, so on a remote one there may be more of them than threads */
+    PACE_WAITING, /* it mostly waits for the store, so there may be more of them than threads */
     PACE_SMALL,   /* one for each thread, each within a share of the memory */
     PACE_ALONE,   /* it has all the threads and memory, and reports its own progress */
 } Pace;
@@ -44,7 +44,7 @@ typedef struct {
 typedef Status (*TableWork)(void *caller, TableJob *job, const DeltaTable *table, const Context *context,
                             Arena *scratch, Error *error);
 
-/* Finds the tables, and makes a zeroed job of `job_bytes` for each. One in a OneLake shortcut gets a notice, and is
+/* Finds the tables, and makes a zeroed job of `job_bytes` for each, at the pace that suits reading its log. One in a OneLake shortcut gets a notice, and is
  * done already, since what a shortcut points to is for its owner to look after.
  */
 MUST_CHECK Status table_loop_begin(TableLoop **out, TableJobList *jobs, size_t job_bytes, const char *root,
