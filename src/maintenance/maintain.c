@@ -35,7 +35,6 @@
 
 typedef struct {
     TableJob base;
-    const char *outcome;                /* unless it failed or is a shortcut */
     FileTally rewritten;                /* by its latest plan */
     double gain;                        /* for each byte of that */
     int64_t allowed_bytes, spent_bytes; /* in step 3, of the budget */
@@ -61,12 +60,6 @@ typedef struct {
     const Context *context;
     Arena *scratch;
 } Visit;
-
-static void end_job(MaintainJob *job, const char *outcome)
-{
-    job->outcome = outcome;
-    job->base.is_done = true;
-}
 
 /* A shortcut that the work would write through: the table's log, or a folder whose files are to be rewritten. */
 static Status find_inner_shortcut(const char **out, const DeltaTable *table, const OptimizePlan *plan, Arena *scratch,
@@ -94,7 +87,7 @@ static Status load_latest(const Snapshot **out, const Visit *visit, Error *error
     TRY(snapshot_load(out, visit->table, LATEST_VERSION, visit->scratch, error));
     visit->job->base.version = (*out)->version;
     if ((*out)->properties.maintained == FLAG_FALSE)
-        end_job(visit->job, "optedOut");
+        visit->job->base.outcome = "optedOut";
     return STATUS_OK;
 }
 
@@ -107,7 +100,7 @@ static Status plan_job(OptimizePlan *plan, const Visit *visit, OptimizeRequest r
     TRY(load_latest(&snapshot, visit, error));
     job->rewritten = (FileTally){0};
     job->gain = 0;
-    if (job->base.is_done)
+    if (job->base.outcome)
         return STATUS_OK;
     request.keeps_vorder = visit->request->keeps_vorder;
     TRY(automatic_choose_keys(&request, snapshot, visit->context, visit->scratch, error));
@@ -146,7 +139,7 @@ static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, co
     OptimizePlan plan;
     AddFileList lacking = {0};
     TRY(plan_job(&plan, &visit, (OptimizeRequest){0}, error));
-    if (base->is_done)
+    if (base->outcome)
         return STATUS_OK;
     if (run->request->dry_run || !job->rewritten.file_count)
         TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
@@ -155,7 +148,7 @@ static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, co
     job->pace = choose_pace(job, scratch->size_bytes, run->loop->share_bytes);
     if (!job->rewritten.file_count &&
         (run->request->dry_run || (!lacking.count && !run->request->vacuums && !needs_checkpoint(plan.snapshot))))
-        end_job(job, "healthy");
+        job->base.outcome = "healthy";
     return STATUS_OK;
 }
 
@@ -187,7 +180,7 @@ static Status finish_job(const Visit *visit, Error *error)
     Analysis analysis;
     arena_release(visit->scratch);
     TRY(load_latest(&latest, visit, error));
-    if (job->base.is_done)
+    if (job->base.outcome)
         return STATUS_OK;
     TRY(features_check(latest, ACCESS_METADATA, error));
     TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, visit->scratch, error));
@@ -213,8 +206,8 @@ static Status carry_out(const Visit *visit, const OptimizePlan *plan, const char
             TRY(optimize_job(visit, plan, error));
         TRY(finish_job(visit, error));
     }
-    if (!visit->job->base.is_done)
-        end_job(visit->job, outcome);
+    if (!visit->job->base.outcome)
+        visit->job->base.outcome = outcome;
     return STATUS_OK;
 }
 
@@ -231,7 +224,7 @@ static Status run_whole_job(void *caller, TableJob *base, const DeltaTable *tabl
     bool dry_run = run->request->dry_run;
     if (!dry_run && job->has_rewrite)
         TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true}, error));
-    if (base->is_done || job->rewritten.size_bytes > job->allowed_bytes)
+    if (base->outcome || job->rewritten.size_bytes > job->allowed_bytes)
         return STATUS_OK;
     job->spent_bytes = MAX(job->spent_bytes, job->rewritten.size_bytes);
     if (!job->rewritten.file_count)
@@ -250,7 +243,7 @@ static Status run_part_of_job(void *caller, TableJob *base, const DeltaTable *ta
     bool dry_run = run->request->dry_run;
     if (run->budget_bytes)
         TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, error));
-    if (base->is_done)
+    if (base->outcome)
         return STATUS_OK;
     if (!run->budget_bytes || !job->rewritten.file_count) {
         job->rewritten = whole.rewritten;
@@ -271,7 +264,7 @@ static Status spend_budget(MaintainRun *run, TableJobList jobs, Arena *arena, Er
     for (size_t i = 0; i < jobs.count; i++) {
         MaintainJob *job = (MaintainJob *)jobs.items[i];
         job->analyzed_count = run->request->dry_run ? job->analyzed_count : 0;
-        if (job->base.is_done || job->rewritten.size_bytes > run->budget_bytes)
+        if (job->base.outcome || job->rewritten.size_bytes > run->budget_bytes)
             continue;
         job->base.pace = job->pace;
         job->allowed_bytes = has_budget ? job->rewritten.size_bytes : INT64_MAX;
@@ -293,19 +286,11 @@ static int by_gain(const void *a, const void *b)
     return x->gain != y->gain ? COMPARE(y->gain, x->gain) : strcmp(x->base.table.path, y->base.table.path);
 }
 
-/* Neither the time limit nor losing to another writer, such as a second MAINTAIN, is a failure: the next run will see
- * what is left.
- */
 static void put_job(ResultBuilder *result, const MaintainJob *job)
 {
     const TableJob *base = &job->base;
-    bool has_failed = base->status && base->status != STATUS_CONFLICT && base->status != STATUS_CANCELLED;
     result_string(result, base->table.path);
-    result_string(result, has_failed                         ? "failed"
-                          : base->status == STATUS_CONFLICT  ? "busy"
-                          : base->status == STATUS_CANCELLED ? "outOfTime"
-                          : base->table.shortcut             ? "shortcut"
-                                                             : job->outcome);
+    result_string(result, base->outcome);
     result_integer(result, job->rewritten.file_count);
     result_integer(result, job->rewritten.size_bytes);
     result_ratio(result, job->gain);
@@ -319,8 +304,9 @@ static void put_job(ResultBuilder *result, const MaintainJob *job)
     result_integer(result, job->added.size_bytes);
     result_integer(result, job->vacuumed.deleted.file_count);
     result_integer(result, job->vacuumed.deleted.size_bytes);
-    result_string(result, has_failed ? base->error_class : NULL);
-    result_string(result, has_failed ? base->problem : NULL); /* the program looks for failures in the last column */
+    result_string(result, base->has_failed ? base->error_class : NULL);
+    /* The program looks for failures in the last column. */
+    result_string(result, base->has_failed ? base->problem : NULL);
 }
 
 Status maintain_tables(Source **out, const char *root, const Maintain *request, const Context *context, Arena *arena,
@@ -345,7 +331,7 @@ Status maintain_tables(Source **out, const char *root, const Maintain *request, 
                    arena, error));
     for (size_t i = 0; i < jobs.count; i++) {
         put_job(result, (const MaintainJob *)jobs.items[i]);
-        late_count += jobs.items[i]->status == STATUS_CANCELLED;
+        late_count += strcmp(jobs.items[i]->outcome, "outOfTime") == 0;
     }
     if (late_count)
         runtime_notice(context->runtime, "the time limit left %zu of %zu table(s) unfinished. What was done is kept",

@@ -10,8 +10,7 @@ enum { WAITING_LANES = 16 };
 void table_job_pass_over(TableJob *job, const char *shortcut, Runtime *runtime)
 {
     runtime_notice(runtime, "passed over %s, since %s is a OneLake shortcut", job->table.path, shortcut);
-    job->table.shortcut = job->table.path;
-    job->is_done = true;
+    job->outcome = "shortcut";
 }
 
 static void free_pool(void *pool)
@@ -67,15 +66,16 @@ typedef struct {
     size_t share_bytes; /* 0 when they run one at a time */
 } JobGroup;
 
+/* Neither the deadline nor losing to another writer is a failure: the next run will see what is left. */
 static Status store_failure(TableJob *job, Status status, TableLoop *loop, Error *error)
 {
     pthread_mutex_lock(&loop->lock);
     job->problem = arena_strdup(loop->arena, error->message);
     pthread_mutex_unlock(&loop->lock);
     NEED(job->problem, loop->arena, error);
-    job->status = status;
+    job->has_failed = status != STATUS_CONFLICT && status != STATUS_CANCELLED;
+    job->outcome = job->has_failed ? "failed" : status == STATUS_CONFLICT ? "busy" : "outOfTime";
     job->error_class = error->error_class;
-    job->is_done = true;
     return STATUS_OK;
 }
 
@@ -86,6 +86,7 @@ static Status run_job(void *context, size_t item, size_t lane, Error *error)
     TableLoop *loop = group->loop;
     TableJob *job = group->jobs[item];
     Runtime *statement = loop->context->runtime, runtime;
+    TRY(runtime_check(statement, error));
     runtime_init_for_table(&runtime, statement, job->table.path);
     runtime.deadline_ms = loop->deadline_ms;
     runtime.share_bytes = group->share_bytes;
@@ -106,11 +107,18 @@ static Status run_job(void *context, size_t item, size_t lane, Error *error)
         job->pace = PACE_ALONE;
         return STATUS_OK;
     }
-    if (status == STATUS_CANCELLED && !runtime_is_past_deadline(&runtime))
+    if (status == STATUS_CANCELLED && (!runtime_is_past_deadline(&runtime) || runtime_check(statement, error))) {
+        runtime_report(&runtime, (RuntimeEvent){.kind = EVENT_TABLE, .text = "cancelled"});
         return status;
-    TRY(runtime_check(statement, error));
+    }
+    if (status)
+        TRY(store_failure(job, status, loop, error));
+    if (job->outcome)
+        runtime_report(
+            &runtime,
+            (RuntimeEvent){.kind = EVENT_TABLE, .text = job->outcome, .error = job->has_failed ? error : NULL});
     runtime_advance(statement, 1);
-    return status ? store_failure(job, status, loop, error) : STATUS_OK;
+    return STATUS_OK;
 }
 
 static Status run_group(JobGroup group, size_t count, Error *error)
@@ -133,7 +141,7 @@ Status table_loop_run(TableLoop *loop, const char *stage, TableJobList jobs, Tab
 {
     TableJobList open = {0};
     for (size_t i = 0; i < jobs.count; i++)
-        if (!jobs.items[i]->is_done)
+        if (!jobs.items[i]->outcome)
             PUSH(open, loop->arena, error, jobs.items[i]);
     if (open.count)
         runtime_begin_stage(loop->context->runtime, stage, open.count);

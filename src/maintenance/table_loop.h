@@ -4,7 +4,8 @@
  * PACE_ALONE.
  * 2. Each works with a runtime of its own, which names it in notices, and with an arena that is released after it.
  * 3. A table's failure is stored in its job, and the loop goes on. Only a cancel ends it.
- * 4. One that runs out of memory beside others is run again by itself, so its work must be safe to repeat.
+ * 4. A table's outcome is reported as an event as soon as it is known, so that a job's log has it even if the job dies.
+ * 5. One that runs out of memory beside others is run again by itself, so its work must be safe to repeat.
  */
 #pragma once
 
@@ -21,9 +22,12 @@ typedef enum {
 typedef struct {
     FoundTable table;
     Pace pace;
-    bool is_done;  /* later loops pass over it. A failure sets it */
-    Status status; /* STATUS_CANCELLED if the deadline stopped it, or came before it */
-    const char *problem, *error_class;
+    /* NULL until it is done; later loops then pass over it. The work sets it, unless the loop sets one of these:
+     * "shortcut", "failed", "busy" after a conflict, or "outOfTime" if the deadline stopped it or came before it.
+     */
+    const char *outcome;
+    const char *problem, *error_class; /* of whatever stopped its work */
+    bool has_failed;
     int64_t duration_us; /* over all loops */
     int64_t version;     /* raised to the last that its work commits; -1 at first */
 } TableJob;
@@ -44,8 +48,8 @@ typedef struct {
 typedef Status (*TableWork)(void *caller, TableJob *job, const DeltaTable *table, const Context *context,
                             Arena *scratch, Error *error);
 
-/* Finds the tables, and makes a zeroed job of `job_bytes` for each, at the pace that suits reading its log. One in a OneLake shortcut gets a notice, and is
- * done already, since what a shortcut points to is for its owner to look after.
+/* Finds the tables, and makes a zeroed job of `job_bytes` for each, at the pace that suits reading its log. One in a
+ * OneLake shortcut gets a notice, and is done already, since what a shortcut points to is for its owner to look after.
  */
 MUST_CHECK Status table_loop_begin(TableLoop **out, TableJobList *jobs, size_t job_bytes, const char *root,
                                    const TableFilter *filter, const Context *context, Arena *arena, Error *error);

@@ -12,6 +12,7 @@ from harness import actions, assert_table_holds, data_files, delta, latest_versi
 from harness.bucket import Bucket
 from harness.layouts import paths, points, state
 from harness.log import edit_commit
+from harness.program import parse_json_lines
 
 FORGETFUL = "delta.deletedFileRetentionDuration = 'interval 0 seconds'"
 
@@ -321,3 +322,18 @@ def test_python_has_every_option(package, lake):
     assert [row["path"] for row in session.health(lake, exclude="many")] == [str(lake / "few"), str(lake / "one")]
     with pytest.raises(package.Error, match="such as 90s"):
         session.maintain(lake, time_limit="soon")
+
+
+def test_the_log_names_each_tables_commits_and_outcome(shoal, lake):
+    next((lake / "few").glob("*.parquet")).unlink()
+    run = shoal.run(
+        "maintain", lake, "--vacuum", "--log", "json", "--format", "json", code=1, conf={"shoal.threads": 4}
+    )
+    lines = parse_json_lines(run.stderr)
+    assert sorted((line["table"], line["outcome"], "error" in line) for line in lines if line["event"] == "table") == [
+        (str(lake / "deep/many"), "optimized", False),
+        (str(lake / "few"), "failed", True),
+        (str(lake / "one"), "healthy", False),
+    ]
+    commits = {(line["table"], line["version"]) for line in lines if line["event"] == "commit"}
+    assert commits == {(str(lake / "deep/many"), n) for n in (8, 9, 10)} | {(str(lake / "one"), n) for n in (1, 2)}

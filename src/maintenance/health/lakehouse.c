@@ -72,9 +72,11 @@ static Status measure_job(void *caller, TableJob *base, const DeltaTable *table,
     job->gain_bytes = health_gain_bytes(health.plan);
     job->garbage_bytes = health.garbage.size_bytes;
     job->finding_count = findings.count;
-    if (!run->result)
-        return keep_json(run, job, &health, &findings, scratch, error);
-    keep_row(run, job, &health, &findings);
+    if (run->result)
+        keep_row(run, job, &health, &findings);
+    else
+        TRY(keep_json(run, job, &health, &findings, scratch, error));
+    base->outcome = "measured";
     return STATUS_OK;
 }
 
@@ -82,7 +84,7 @@ static Status measure_job(void *caller, TableJob *base, const DeltaTable *table,
 static int by_need(const void *a, const void *b)
 {
     const HealthJob *x = *(HealthJob *const *)a, *y = *(HealthJob *const *)b;
-    const int orders[] = {COMPARE(!x->base.status, !y->base.status),
+    const int orders[] = {COMPARE(!x->base.problem, !y->base.problem),
                           COMPARE(y->has_unreadable_files, x->has_unreadable_files),
                           COMPARE(y->gain_bytes, x->gain_bytes), COMPARE(y->finding_count, x->finding_count),
                           COMPARE(y->garbage_bytes, x->garbage_bytes)};
@@ -135,7 +137,7 @@ Status lakehouse_report(Source **out, const Lakehouse *lakehouse, const Context 
     ALLOC_RAW(order, run.jobs.count, arena, error);
     for (size_t i = 0; i < run.jobs.count; i++) {
         HealthJob *job = (HealthJob *)run.jobs.items[i];
-        if (job->base.status)
+        if (job->base.problem)
             put_failure(&run, job);
         order[i] = job->row;
     }
@@ -153,7 +155,7 @@ Status lakehouse_page(Source **out, const Lakehouse *lakehouse, const Context *c
     TRY(buffer_in(&json, arena, error));
     for (size_t i = 0; i < run.jobs.count; i++) {
         const HealthJob *job = (const HealthJob *)run.jobs.items[i];
-        if (job->base.status)
+        if (job->base.problem)
             page_put_failure(json, &job->base.table, job->base.problem);
         else
             json_put_raw(json, NULL, job->json);
