@@ -53,7 +53,7 @@ static bool is_sought(const CulpritSearch *search, const char *written)
     const char *tail = search->name + name_size - size;
     return names_match(search->name, written) ||
            (!strncasecmp(tail, written, size) &&
-            (tail == search->name || tail[-1] == '/' || (search->is_table && tail[-1] == '.')));
+            (tail == search->name || tail[-1] == '/' || (search->is_table && tail[-1] == '.' && !strchr(search->name, '/'))));
 }
 
 static void consider(CulpritSearch *search, const char *written, const char *at, bool is_table, bool is_whole)
@@ -87,9 +87,12 @@ static Token search_path(CulpritSearch *search, Text text, Token first, bool is_
 static void search_text(CulpritSearch *search, Text text, bool is_within_string)
 {
     Token token = lex_token(text, 0), previous = {0};
+    bool is_in_from = false;
     for (; token.kind != TOKEN_END && (is_within_string || !token_is(token, ";"));
          previous = token, token = token_after(text, token)) {
-        bool is_table = precedes_table(previous), is_verb = !is_within_string && !previous.text.data;
+        is_in_from = token_is(token, "FROM") || (is_in_from && !token_is_reserved(token) && !token_is(token, "BY"));
+        bool is_table = precedes_table(previous) || (is_in_from && token_is(previous, ","));
+        bool is_verb = !is_within_string && !previous.text.data;
         if (search->is_number) {
             if (token.kind == TOKEN_NUMBER && text_equal(token.text, text_of(search->name)))
                 search->found = token.text.data;

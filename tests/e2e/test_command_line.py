@@ -1,8 +1,5 @@
 """The program itself: arguments, scripts, exit codes, and what goes to which stream."""
 
-import contextlib
-import os
-import pty
 import re
 import subprocess
 from pathlib import Path
@@ -11,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from harness import actions, assert_table_holds, commit_info, latest_version, live_files, protocol, write_fragments
+from harness.terminal import on_terminal
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = ["sql", "optimize", "vacuum", "describe", "history"]
@@ -56,6 +54,10 @@ def test_help_and_the_manual_cover_each_command_and_its_options(shoal, command):
         (["sql", "SELECT 1", "--format", "xml"], "table, csv or json"),
         (["sql", "SELECT 1", "-o", "out.xlsx"], ".parquet, .csv"),
         (["sql", "SELECT 1", "--conf", "shoal.threads"], "KEY=VALUE"),
+        (["sql", "SELECT 1", "--param", "day"], "NAME=VALUE"),
+        (["sql", "SELECT 1", "--param", ":day=1"], "NAME=VALUE"),
+        (["sql", "SELECT 1", "--param", "a=1", "--param", "A=2"], "--param A is given twice"),
+        (["sql", "SELECT 1", "--log", "xml"], "text or json"),
         (["sql", "SELECT 1", "-f", "script.sql"], "not both"),
         (["sql", "-f", "missing.sql"], "missing.sql: No such file"),
     ],
@@ -92,6 +94,23 @@ def test_a_script_comes_from_an_argument_a_file_or_a_pipe(shoal, tmp_path):
         shoal.run("sql", "--format=JSON", input=script),
     ]
     assert [run.rows for run in runs] == [[{"a": ";"}, {"a": 2}]] * 4
+
+
+@pytest.mark.parametrize("value", ["", "007", "a=b", "'; DROP TABLE t; --", "\\' :b ${b} 日本\n"])
+def test_a_parameter_is_a_string_and_never_sql(shoal, value):
+    script = "CREATE TABLE t AS SELECT :a AS a, ':a' AS text; SELECT *, :b AS b FROM t WHERE a = :a"
+    rows = shoal.sql(script, "--param", f"a={value}", "--param=b=1").rows
+    assert rows == [{"a": value, "text": ":a", "b": "1"}]
+
+
+def test_a_parameter_is_cast_where_another_type_is_needed(shoal):
+    shoal.sql("CREATE TABLE t AS SELECT id, date_add(DATE '2025-01-01', id) AS day FROM range(5); DELETE FROM t")
+    query = "SELECT id FROM t VERSION AS OF :v WHERE day > :day ORDER BY id LIMIT :n"
+    assert shoal.sql(query, "--param", "v=0", "--param", "day=2025-01-02", "--param", "n=2").rows == [
+        {"id": 2},
+        {"id": 3},
+    ]
+    assert "UTF-8" in shoal.sql("SELECT :a", "--param", "a=\udcff", code=1).stderr
 
 
 @pytest.mark.parametrize("script", ["", " ;; ", "-- nothing"])
@@ -171,20 +190,6 @@ def test_notices_go_to_standard_error_unless_quiet(shoal, table):
     run = shoal.run("optimize", table, "--format", "json")
     assert len(run.rows) == len(run.notices) == len(run.stderr.splitlines()) == 1
     assert shoal.run("optimize", table, "--quiet").stderr == ""
-
-
-def on_terminal(shoal, *arguments, term="xterm"):
-    """What the program shows when its standard error is a terminal."""
-    screen, terminal = pty.openpty()
-    process = shoal.start(*arguments, stderr=terminal, env={"TERM": term})
-    os.close(terminal)
-    shown = b""
-    with contextlib.suppress(OSError):  # how Linux ends a terminal that nobody holds open
-        while text := os.read(screen, 4096):
-            shown += text
-    os.close(screen)
-    shoal.finish(process)
-    return shown.decode()
 
 
 def test_a_progress_bar_is_drawn_and_erased_only_on_a_terminal(shoal, table):

@@ -70,6 +70,27 @@ def test_csv_tells_null_from_the_empty_string(shoal):
     )
 
 
+def test_csv_for_spreadsheets_has_no_formula_and_keeps_its_numbers(shoal):
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", '=HYPERLINK("a","b")', "  =1", "\uff1d1"]
+    others = {"a=1": "a=1", "": "", "\t=1": "\t'=1", "a;=1": "a;'=1", "a\r\n-b": "a\r\n'-b"}
+    texts = [*formulas, *others]
+    numbers = {"int": -5, "decimal": Decimal("-1.50"), "float": -1e-20, "endless": float("-inf")}
+    rows = {"=name": texts} | {name: [value] * len(texts) for name, value in numbers.items()}
+    safe = ("--conf", "shoal.csv.escapeFormulas=true")
+
+    def records(*arguments):
+        return list(csv.reader(io.StringIO(printed(shoal, rows, "--format", "csv", *arguments).stdout, newline="")))
+
+    assert [record[0] for record in records()] == ["=name", *texts]
+    header, *body = records(*safe)
+    assert header == ["'=name", *numbers]
+    assert [record[0] for record in body] == [*("'" + text for text in formulas), *others.values()]
+    assert body[0][1:] == ["-5", "-1.50", "-1.0E-20", "'-Infinity"]
+    printed(shoal, rows, "-o", "out.csv", *safe)
+    assert (shoal.folder / "out.csv").read_text().startswith("'=name,int")
+    assert printed(shoal, rows, "--format", "json", *safe).rows[0]["=name"] == "=1+1"
+
+
 def test_json_is_exact_and_nested(shoal):
     columns = {
         "long": [2**63 - 1],
