@@ -35,12 +35,17 @@ def test_the_tutorial_shows_what_its_commands_print():
     assert transcripts.masked(transcripts.with_todays_output(shown)) == transcripts.masked(shown)
 
 
-@pytest.mark.parametrize("name", ["health", "text-files", "copy-into", "coming-from", "safety"])
+@pytest.mark.parametrize("name", ["health", "text-files", "copy-into", "coming-from", "command-line", "job-log", "safety"])
 def test_the_manuals_examples_run(tmp_path, name):
     """Each page's, after the tutorial's first, which makes the table."""
     examples = re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL)
     assert examples
     transcripts.run_in_shell("\n".join([transcripts.commands(page("tutorial"))[0], *examples]), tmp_path)
+
+
+def test_the_readmes_sample_output_is_the_tutorials():
+    (sample,) = re.findall(r"```console\n.*?```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    assert transcripts.masked(sample) in transcripts.masked(page("tutorial"))
 
 
 def test_the_example_of_levels_is_what_optimize_does(shoal):

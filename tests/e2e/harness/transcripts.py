@@ -16,7 +16,7 @@ from harness.program import HANG_SECONDS, PROGRAM
 SHOWN_FOLDER = "/home/you/tutorial"
 _BLOCK = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
 _COMMAND = re.compile(r'^\$ ((?:[^"\n]|"[^"]*")*)\n', re.MULTILINE)
-_VARYING_FIELD = re.compile(r"^( *(?:startTimeMs|endTimeMs|totalClusterParallelism) +)\d+$", re.MULTILINE)
+_TIME = re.compile(r"\b\d+ ms\b|\b\d+\.\d s\b|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 
 
 def commands(page):
@@ -56,8 +56,8 @@ def with_todays_output(page):
 
 
 def masked(page):
-    """Hides the times and the number of cores."""
-    return _VARYING_FIELD.sub(r"\1N", page)
+    """Hides times and durations."""
+    return _TIME.sub("TIME", page)
 
 
 if __name__ == "__main__":
