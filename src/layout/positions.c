@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SECONDS_PER_DAY = 86400 };
+#include "base/time.h"
 
 bool type_has_ages(const Type *type)
 {

@@ -14,7 +14,7 @@
 
 #include "table/keys.h"
 
-enum { MOST_LISTED_VALUES = 32, SECONDS_PER_DAY = 86400 };
+enum { MOST_LISTED_VALUES = 32 };
 static const double MOST_SHARE_PASSING = 0.97, LEAST_WEIGHT = 1e-9;
 
 /* Rows [start, end) of a column of the even sample, ranked among only the values that they have. */
