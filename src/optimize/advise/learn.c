@@ -98,7 +98,8 @@ static Status read_present(Learner *self, Arena *arena)
     return workload_read(&self->present.workload, self->table, &clustering.keys, true, arena, self->error);
 }
 
-/* The present layout can be tried only if its columns are sampled, so they get a scan that counts for next to nothing. */
+/* The present layout can be tried only if its columns are sampled, so they get a scan that counts for next to nothing.
+ */
 static Status take_sample(Learner *self, const Settings *settings, int64_t target_bytes)
 {
     const ColumnPathList *paths = &self->table->schema.paths;
@@ -134,7 +135,8 @@ static Status judge_pages(double *out, const Learner *self, const TrialKeys *key
     if (!status)
         status = trial_pages(&pages, &self->sample, keys, &scratch, self->error);
     if (!status)
-        status = cell_bounds_of_rows(&bounds, &self->sample, pages.cell_of_row, pages.cell_count, &scratch, self->error);
+        status =
+            cell_bounds_of_rows(&bounds, &self->sample, pages.cell_of_row, pages.cell_count, &scratch, self->error);
     for (size_t k = 0; !status && k < self->sample.columns.count; k++)
         status = cell_bounds_as_logged(&bounds, &self->sample, k, true, &scratch, self->error);
     *out = status ? 1 : judge_queries(&bounds, queries);
@@ -211,23 +213,31 @@ static void announce(const Learner *self, const LearnedLayout *layout, const cha
                        keys, 100 * shares.by_keys);
 }
 
+/* Steps 3, 4 and 6. layout->workload is NULL if the keys do as well. */
+static Status choose_winner(LearnedLayout *layout, LayoutShares *shares, Learner *self, TrialKeys keys, Arena *arena)
+{
+    Error *error = self->error;
+    TrialKeys by_workload = {0};
+    ColumnPathList paths;
+    TRY(trial_key_paths(&paths, &self->sample, &keys, self->scratch, error));
+    TRY(keys_in_schema_order(&layout->keys, &paths, arena, error));
+    TRY(workload_summarize(&by_workload.workload, &self->sample, &self->seen, &layout->keys, self->scratch, error));
+    TRY(rank_queries_make(&self->judges, &self->sample, &self->held_back, self->scratch, error));
+    TRY(judge_pages(&shares->by_keys, self, &keys, self->judges));
+    if (by_workload.workload)
+        TRY(judge_pages(&shares->by_workload, self, &by_workload, self->judges));
+    if (!by_workload.workload || shares->by_workload >= AGAINST_KEYS * shares->by_keys)
+        return STATUS_OK;
+    return workload_summarize(&layout->workload, &self->sample, self->all, &layout->keys, arena, error);
+}
+
 static Status decide(OptimizeRequest *request, Learner *self, TrialKeys keys, Arena *arena)
 {
     Error *error = self->error;
     LearnedLayout layout = {0};
     LayoutShares shares = {0};
-    TrialKeys by_workload = {0};
-    ColumnPathList paths;
-    TRY(trial_key_paths(&paths, &self->sample, &keys, self->scratch, error));
-    TRY(keys_in_schema_order(&layout.keys, &paths, arena, error));
-    TRY(workload_summarize(&by_workload.workload, &self->sample, &self->seen, &layout.keys, self->scratch, error));
-    TRY(rank_queries_make(&self->judges, &self->sample, &self->held_back, self->scratch, error));
-    TRY(judge_pages(&shares.by_keys, self, &keys, self->judges));
-    if (by_workload.workload)
-        TRY(judge_pages(&shares.by_workload, self, &by_workload, self->judges));
-    bool wins = by_workload.workload && shares.by_workload < AGAINST_KEYS * shares.by_keys;
-
-    double best = wins ? shares.by_workload : shares.by_keys;
+    TRY(choose_winner(&layout, &shares, self, keys, arena));
+    double best = layout.workload ? shares.by_workload : shares.by_keys;
     double cost = self->present.keys.count ? REWRITE_COST * share_clustered(self->table) : 0;
     if (cost > 0 && !request->full) {
         TRY(judge_present(&shares.now, self));
@@ -240,8 +250,6 @@ static Status decide(OptimizeRequest *request, Learner *self, TrialKeys keys, Ar
         }
     }
     const char *names = NULL;
-    if (wins)
-        TRY(workload_summarize(&layout.workload, &self->sample, self->all, &layout.keys, arena, error));
     TRY(keys_joined(&names, &layout.keys, self->scratch, error));
     announce(self, &layout, names, shares);
     request->learned = layout;
@@ -275,4 +283,16 @@ Status learn_layout(OptimizeRequest *request, const Snapshot *table, const Workl
     Status status = learn(request, &self, settings, arena);
     arena_release(&scratch);
     return status;
+}
+
+Status learn_on_sample(LearnedLayout *out, const KeySample *sample, const Workload *workload, Arena *arena,
+                       Error *error)
+{
+    Learner self = {
+        .table = sample->sizes->table, .all = workload, .sample = *sample, .scratch = arena, .error = error};
+    TrialKeys keys = {0};
+    *out = (LearnedLayout){0};
+    TRY(hold_back(&self));
+    TRY(find_best_keys(&keys, &self));
+    return keys.count ? choose_winner(out, &(LayoutShares){0}, &self, keys, arena) : STATUS_OK;
 }
