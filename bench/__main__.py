@@ -14,6 +14,7 @@ from .release import COMMIT, Release
 from .report import Report
 from .runner import ROOT, Bench, JobError
 from .scenarios import (
+    advice,
     appends,
     busy,
     changes,
@@ -47,6 +48,9 @@ _FUNCTIONS: list[Callable[[Bench], None]] = [
     queries.bloom,
     lookups.flights,
     workload_cuts.workload,
+    advice.advice,
+    advice.tpch_tables,
+    advice.tpch,
     appends.appends,
     nights.nights,
     partitioned.months,

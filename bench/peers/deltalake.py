@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import os
+
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -39,6 +41,16 @@ def z_order_remote(url: str, keys: list[str], options: dict[str, str]) -> None:
 def write(folder: str, files: list[str]) -> None:
     rows = ds.dataset(files).scanner().to_reader()
     write_deltalake(folder, rows, target_file_size=TARGET_FILE_BYTES, writer_properties=_SNAPPY)
+
+
+def load_in_order(folder: str, file: str) -> None:
+    """An append for about each target size of the file, so that the table's files hold its rows in their order."""
+    source = pq.ParquetFile(file)
+    count = -(-os.path.getsize(file) // TARGET_FILE_BYTES)
+    for part in range(count):
+        groups = range(source.num_row_groups * part // count, source.num_row_groups * (part + 1) // count)
+        rows = source.read_row_groups(groups)
+        write_deltalake(folder, rows, mode="append", target_file_size=2 * TARGET_FILE_BYTES, writer_properties=_SNAPPY)
 
 
 def write_arrow(folder: str, rows: pa.Table) -> None:

@@ -101,16 +101,16 @@ def _shoal(program: Path) -> Engine:
 ENGINES = {"duckdb": _duckdb, "deltalake": _deltalake, "polars": _polars, "spark": _spark, "shoal": _shoal}
 
 
-def _bytes_read(process_id: int | str) -> int:
+def bytes_read(process_id: int | str) -> int:
     counts = dict(line.split(": ") for line in Path(f"/proc/{process_id}/io").read_text().splitlines())
     return int(counts["rchar"])
 
 
 def _measure(engine: Engine, folder: Path, query: Query) -> tuple[list[str], int, float]:
     engine.forget(folder)
-    before, began = _bytes_read(engine.process_id), time.perf_counter()
+    before, began = bytes_read(engine.process_id), time.perf_counter()
     answer = engine.answer(folder, query)
-    seconds, read_bytes = time.perf_counter() - began, _bytes_read(engine.process_id) - before
+    seconds, read_bytes = time.perf_counter() - began, bytes_read(engine.process_id) - before
     return [f"{Decimal(value or 0):.2f}" for value in answer], read_bytes, seconds
 
 
