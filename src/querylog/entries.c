@@ -226,9 +226,9 @@ static Status hold_created(QueryLog *log, LogEntry entry, Error *error)
     if (next.kind == LEXEME_END || (!view && log->views.count == MOST_VIEWS))
         return hold(log, entry, error);
     const char *body = next.text.data + next.text.size;
-    NEED(added.definition.data = arena_printf(log->arena, "WITH %.*s %.*s AS (%.*s %.*s) ", TEXT_ARG(name.text),
-                                              TEXT_ARG(columns), (int)entry.own_start, whole.data,
-                                              (int)(whole.data + whole.size - body), body),
+    NEED(added.definition.data =
+             arena_printf(log->arena, "WITH %.*s %.*s AS (%.*s %.*s) ", TEXT_ARG(name.text), TEXT_ARG(columns),
+                          (int)entry.own_start, whole.data, (int)(whole.data + whole.size - body), body),
          log->arena, error);
     added.definition = text_of(added.definition.data);
     log->view_bytes += 2 * whole.size;
@@ -251,7 +251,8 @@ Status entries_add(QueryLog *log, LoggedStatement statement, LoggedRuns runs, Er
     }
     Buffer text = buffer_on(log->arena->budget);
     bool is_created = lexeme_is(lexeme_next(statement.text, (Lexeme){0}), "create");
-    Status status = log->views.count && statement.kind == LOGGED_QUERY ? expand_views(&entry, log, &text, error) : STATUS_OK;
+    Status status =
+        log->views.count && statement.kind == LOGGED_QUERY ? expand_views(&entry, log, &text, error) : STATUS_OK;
     if (!status)
         status = is_created ? hold_created(log, entry, error) : hold(log, entry, error);
     buffer_release(&text);

@@ -6,8 +6,9 @@
 #include "querylog/entries.h"
 
 /* The usual names, best first, in lower case and with nothing but their letters and digits. */
-static const char TEXT_NAMES[] = "statementtext querytext querysqltext sqltext commandtext lastrunquerytext lastruncommand "
-                                 "querystring querytxt command query statement sql textdata text message";
+static const char TEXT_NAMES[] =
+    "statementtext querytext querysqltext sqltext commandtext lastrunquerytext lastruncommand "
+    "querystring querytxt command query statement sql textdata text message";
 static const char COUNT_NAMES[] =
     "calls executioncount countexecutions executions numberofruns runcount querycount runs count frequency n";
 static const char DURATION_NAMES[] =
@@ -95,7 +96,8 @@ static bool take_number(double *out, Text *text)
 {
     char digits[sizeof(ValueText)];
     size_t size = 0, at = 0;
-    for (; at < text->size && size < sizeof digits && text->data[at] && strchr("0123456789.,Ee+-", text->data[at]); at++) {
+    for (; at < text->size && size < sizeof digits && text->data[at] && strchr("0123456789.,Ee+-", text->data[at]);
+         at++) {
         size_t group = 0;
         while (at + group + 1 < text->size && isdigit((unsigned char)text->data[at + group + 1]))
             group++;

@@ -78,7 +78,8 @@ static Status read_rows(const LogFiles *files, FoundFile *file, bool is_json, co
     scan.options.rejects = scan.options.keeps_strings = true;
     scan.options.infers = is_json;
     Error first = {0};
-    for (int title_rows = 0; title_rows <= (is_json ? 0 : MOST_TITLE_ROWS); title_rows++, scan.options.skipped_lines++) {
+    for (int title_rows = 0; title_rows <= (is_json ? 0 : MOST_TITLE_ROWS);
+         title_rows++, scan.options.skipped_lines++) {
         Source *rows = NULL;
         size_t column = 0;
         Status status = scan_text(&rows, scan, files->log->context, arena, error);
@@ -139,7 +140,8 @@ static const char *encoding_of_head(Text head)
 static Status read_file(const LogFiles *files, FoundFile *file, Arena *arena, Error *error)
 {
     Text head;
-    TRY(store_read_sized(files->log->context->store, file->path, MIN(file->size_bytes, HEAD_BYTES), &head, arena, error));
+    TRY(store_read_sized(files->log->context->store, file->path, MIN(file->size_bytes, HEAD_BYTES), &head, arena,
+                         error));
     const char *encoding = string_map_get(&files->text_options, "encoding");
     encoding = encoding ? encoding : encoding_of_head(head);
     LogFormat format = files->format ? files->format : format_of_path(file->path);
@@ -167,7 +169,8 @@ static Status read_option(LogFiles *files, Option option, Error *error)
     if (names_match(option.key, "format"))
         return (files->format = format_named(text_of(option.value)))
                    ? STATUS_OK
-                   : FAIL(error, STATUS_INVALID, "a query log's format is sql, csv, json or parquet, not '%s'", option.value);
+                   : FAIL(error, STATUS_INVALID, "a query log's format is sql, csv, json or parquet, not '%s'",
+                          option.value);
     if (!word_is_among(text_of(option.key), "encoding sep quote escape"))
         return FAIL(error, STATUS_INVALID,
                     "a query log has no option %s; it has format, textColumn, countColumn, durationColumn, loggedAs, "

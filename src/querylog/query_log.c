@@ -27,7 +27,8 @@ static Status skip_if_failed(Status status, QueryLog *log, LogEntry *entry, Erro
 
 static bool same_name(LoggedName a, LoggedName b)
 {
-    return names_match(a.name, b.name) && (a.schema && b.schema ? names_match(a.schema, b.schema) : a.schema == b.schema);
+    return names_match(a.name, b.name) &&
+           (a.schema && b.schema ? names_match(a.schema, b.schema) : a.schema == b.schema);
 }
 
 static Status note_tables(QueryLog *log, LogEntry *entry, Arena *scratch, Error *error)
@@ -103,7 +104,8 @@ static Status keep_term(WorkloadTerm *term, const Type *type, Arena *arena, Erro
     return STATUS_OK;
 }
 
-static Status add_scan(WorkloadBuilder *builder, const LogEntry *entry, TermFilter filter, const bool *reads, Error *error)
+static Status add_scan(WorkloadBuilder *builder, const LogEntry *entry, TermFilter filter, const bool *reads,
+                       Error *error)
 {
     Arena *arena = builder->arena;
     const ColumnPathList *paths = &builder->tables.target->snapshot->schema.paths;
@@ -224,10 +226,11 @@ void query_log_report(const QueryLog *log)
         runtime_notice(runtime, "the log has too many different queries to hold, so a sample of %zu stands for them",
                        log->entries.count);
     if (elsewhere + skipped + log->other_count > 0)
-        runtime_notice(runtime,
-                       "of the log's %.0f statements, %.0f were used, %.0f read other tables, %.0f were no queries, and "
-                       "%.0f were skipped",
-                       log->total.count + log->other_count, used, elsewhere, log->other_count, skipped);
+        runtime_notice(
+            runtime,
+            "of the log's %.0f statements, %.0f were used, %.0f read other tables, %.0f were no queries, and "
+            "%.0f were skipped",
+            log->total.count + log->other_count, used, elsewhere, log->other_count, skipped);
     for (const SkippedQueries *kind = log->skipped; kind < log->skipped + MOST_SKIP_REASONS && kind->count; kind++)
         runtime_notice(runtime, "skipped %.0f, such as query %" PRId64 ", because %s: %s", kind->count, kind->number,
                        kind->reason, kind->example.text);

@@ -1,8 +1,9 @@
 #include "session/execution.h"
 
-#include <stdlib.h>
+#include "session/query_logs.h"
 
 #include "base/system.h"
+#include "session/query_logs.h"
 #include "session/summary/statements.h"
 #include "store/path.h"
 
@@ -148,6 +149,7 @@ static const struct {
     [STATEMENT_VACUUM] = {run_vacuum, true},
     [STATEMENT_MAINTAIN] = {run_maintain, false},
     [STATEMENT_ADVISE] = {run_advise, false},
+    [STATEMENT_WORKLOAD] = {run_describe_workload, false},
     [STATEMENT_ANALYZE] = {run_analyze, true},
     [STATEMENT_CHECK] = {run_check, false},
     [STATEMENT_CHECK_STORE] = {run_doctor, false},

@@ -13,3 +13,5 @@ MUST_CHECK Status run_find_workload(Workload *out, Run *run, QueryLog *log, cons
                                     Error *error);
 /* Gives notices of what was skipped or sampled, with examples. Call it once, after the last run_find_workload. */
 void run_report_query_log(Run *run, const QueryLog *log);
+
+MUST_CHECK Status run_describe_workload(Run *run, const Statement *statement, Error *error);

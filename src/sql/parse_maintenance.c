@@ -320,6 +320,11 @@ Status parse_describe(Parser *parser, Statement *out)
         {"DETAIL", DESCRIBE_DETAIL},      {"HISTORY", DESCRIBE_HISTORY}, {"EXTENDED", DESCRIBE_EXTENDED},
         {"FORMATTED", DESCRIBE_EXTENDED}, {"HEALTH", DESCRIBE_HEALTH},
     };
+    if (accept_before_table(parser, "WORKLOAD")) {
+        out->kind = STATEMENT_WORKLOAD;
+        TRY(parse_table_name(parser, &out->table));
+        return parse_query_log(parser, &out->log);
+    }
     bool says_query =
         parser_at(parser, "QUERY (") ? parser_accept(parser, "QUERY") : accept_before_table(parser, "QUERY");
     if (says_query || (!accept_before_table(parser, "TABLE") && parser_at_query(parser))) {

@@ -112,6 +112,7 @@ typedef enum {
     STATEMENT_VACUUM,          /* table, vacuum */
     STATEMENT_MAINTAIN,        /* table.path, maintain */
     STATEMENT_ADVISE,          /* table, log */
+    STATEMENT_WORKLOAD,        /* table, log: DESCRIBE WORKLOAD */
     STATEMENT_ANALYZE,         /* table */
     STATEMENT_CHECK,           /* table */
     STATEMENT_CHECK_STORE,     /* table.path */

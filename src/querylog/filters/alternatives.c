@@ -76,8 +76,9 @@ static Status intersect(WorkloadTerm *a, WorkloadTerm b, FilterMaker maker)
         for (size_t i = 0, j = 0; i < listed.value_count; i++) {
             while (j < other.value_count && value_compare(type, other.values[j], listed.values[i]) < 0)
                 j++;
-            if (other.kind == TERM_RANGE ? range_holds(type, &other, listed.values[i])
-                                         : j < other.value_count && !value_compare(type, other.values[j], listed.values[i]))
+            if (other.kind == TERM_RANGE
+                    ? range_holds(type, &other, listed.values[i])
+                    : j < other.value_count && !value_compare(type, other.values[j], listed.values[i]))
                 kept[a->value_count++] = listed.values[i];
         }
     }
@@ -98,7 +99,8 @@ static Status add_term(WorkloadTerms *terms, bool *is_possible, WorkloadTerm add
         } else if (term->kind == TERM_UNKNOWN_RANGE) {
             term->low.is_set |= added.low.is_set;
             term->high.is_set |= added.high.is_set;
-            term->share = MIN(MIN(term->share, added.share), term->low.is_set && term->high.is_set ? CLOSED_RANGE_SHARE : 1);
+            term->share =
+                MIN(MIN(term->share, added.share), term->low.is_set && term->high.is_set ? CLOSED_RANGE_SHARE : 1);
         } else if (added.share < term->share || added.value_count < term->value_count) {
             *term = added;
         }
@@ -131,7 +133,8 @@ Status filter_of_term(TermFilter *out, WorkloadTerm term, FilterMaker maker)
 static const WorkloadTerm *find_similar(WorkloadTerms terms, const WorkloadTerm *like)
 {
     for (size_t i = 0; i < terms.count; i++)
-        if (terms.items[i].path == like->path && (is_known(like) ? is_known(&terms.items[i]) : terms.items[i].kind == like->kind))
+        if (terms.items[i].path == like->path &&
+            (is_known(like) ? is_known(&terms.items[i]) : terms.items[i].kind == like->kind))
             return &terms.items[i];
     return NULL;
 }

@@ -289,8 +289,8 @@ static Status filter_of_rising(TermFilter *out, const TermFinder *finder, Logged
             return filter_of_unknown(out, finder, comparison, comparison.subject == comparison.column);
         TRY(status);
     }
-    TRY(type_struct(&table.schema, &(Field){.name = comparison.column->path.items[0], .type = type, .nullable = true}, 1,
-                    arena, error));
+    TRY(type_struct(&table.schema, &(Field){.name = comparison.column->path.items[0], .type = type, .nullable = true},
+                    1, arena, error));
     TRY(expr_bind(&search.subject, comparison.subject, &(Scope){.env = finder->env, .tables = &table, .table_count = 1},
                   arena, error));
     return filter_of_constants(out, &search, comparison, constants);
@@ -304,7 +304,8 @@ Status comparison_filter(TermFilter *out, const TermFinder *finder, LoggedCompar
         return compare_starts(out, finder, comparison);
     bool is_countable = type_is_temporal(type) || (type_is_numeric(type) && !type_is_floating(type));
     if (type->id == TYPE_VOID || type->is_collated ||
-        (comparison.subject != comparison.column && (!is_countable || !is_rising(comparison.subject, comparison.column))))
+        (comparison.subject != comparison.column &&
+         (!is_countable || !is_rising(comparison.subject, comparison.column))))
         return STATUS_OK;
     Status status = filter_of_rising(out, finder, comparison, type);
     return is_query_fault(status) ? STATUS_OK : status;

@@ -85,7 +85,8 @@ static bool requires_join(const Expr *condition, const Expr *join)
 {
     const Expr *const *a = condition->args, *const *b = join->args;
     if (is_join(condition))
-        return (same_column(a[0], b[0]) && same_column(a[1], b[1])) || (same_column(a[0], b[1]) && same_column(a[1], b[0]));
+        return (same_column(a[0], b[0]) && same_column(a[1], b[1])) ||
+               (same_column(a[0], b[1]) && same_column(a[1], b[0]));
     bool is_required = false;
     for (size_t i = 0; expr_is_operator(condition, "and") && !is_required && i < condition->arg_count; i++)
         is_required = requires_join(a[i], join);

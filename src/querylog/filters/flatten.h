@@ -54,5 +54,6 @@ static inline bool same_column(const Expr *a, const Expr *b)
 
 static inline bool is_join(const Expr *condition)
 {
-    return expr_is_operator(condition, "=") && condition->args[0]->kind == EXPR_COLUMN && condition->args[1]->kind == EXPR_COLUMN;
+    return expr_is_operator(condition, "=") && condition->args[0]->kind == EXPR_COLUMN &&
+           condition->args[1]->kind == EXPR_COLUMN;
 }

@@ -206,7 +206,9 @@ static Status survey(JoinedRows *out, const TermFinder *finder, const Expr *key,
         } else if (restriction_covers(restriction, use)) {
             TRY(project(&condition, restriction->condition, key, is_first, finder->maker));
         }
-        Status status = !condition ? STATUS_OK : table->table ? run_on_sample(out, finder, table->table, condition) : STATUS_NOT_FOUND;
+        Status status = !condition     ? STATUS_OK
+                        : table->table ? run_on_sample(out, finder, table->table, condition)
+                                       : STATUS_NOT_FOUND;
         if (is_query_fault(status))
             out->guessed_share *= guess_share(condition);
         else
@@ -260,7 +262,8 @@ static Status judge_keys(TermFilter *out, WorkloadTerm *join, const TermFinder *
     TRY(find_keys(&keys, rows, &values, finder->maker));
     bool are_few = keys.value_count <= MOST_LISTED_KEYS;
     bool are_neighbours = keys.share <= MIN(3 * join->share, (1 + join->share) / 2) + 2.0 / SPAN_ROWS;
-    join->is_scattered = !are_neighbours || (are_few && !table->is_whole) || (rows->guessed_share < 1 && join->is_scattered);
+    join->is_scattered =
+        !are_neighbours || (are_few && !table->is_whole) || (rows->guessed_share < 1 && join->is_scattered);
     bool fits = type_same_shape(type, values.type) || (type->id == TYPE_LONG && type_is_integer(values.type));
     if (!table->is_whole || !keys.value_count || !fits || (!are_few && !are_neighbours))
         return STATUS_OK;

@@ -39,9 +39,8 @@ Status known_tables_init(KnownTables *out, const Snapshot *target, const char *l
     if (text_ends_with(text_of(schema), ".db"))
         schema[strlen(schema) - strlen(".db")] = '\0';
     const char *last = strrchr(schema, dot ? '.' : '/');
-    *out = (KnownTables){.names = {path_name(path), target->metadata.name},
-                         .schema = last ? last + 1 : schema,
-                         .arena = arena};
+    *out = (KnownTables){
+        .names = {path_name(path), target->metadata.name}, .schema = last ? last + 1 : schema, .arena = arena};
     if (logged_as)
         out->names[0] = out->names[1] = dot ? dot + 1 : logged_as;
     if (text_ends_with(text_of(out->names[0]), ".delta"))
@@ -53,7 +52,8 @@ bool known_tables_is_target(const KnownTables *tables, LoggedName name)
 {
     if (tables->takes_any_name || !*name.name)
         return true;
-    return (names_match(name.name, tables->names[0]) || (tables->names[1] && names_match(name.name, tables->names[1]))) &&
+    return (names_match(name.name, tables->names[0]) ||
+            (tables->names[1] && names_match(name.name, tables->names[1]))) &&
            (!tables->needs_schema || !name.schema || names_match(name.schema, tables->schema));
 }
 

@@ -41,4 +41,5 @@ MUST_CHECK Status known_tables_find(KnownTable **out, KnownTables *tables, Logge
 bool known_path_starts_with(const KnownTable *table, size_t path, const char *const *names, size_t count,
                             uint64_t first_hash);
 /* A path's values in the table's sample, which has the same rows for every path. */
-MUST_CHECK Status known_table_sample(Vector *out, KnownTable *table, const ColumnPath *path, Arena *arena, Error *error);
+MUST_CHECK Status known_table_sample(Vector *out, KnownTable *table, const ColumnPath *path, Arena *arena,
+                                     Error *error);

@@ -164,7 +164,9 @@ static Status resolve_item(const Expr **out, Flattening *self, SelectUse *use, s
         TRY(resolve_expr(&use->items[position], self, use, written));
         self->is_in_condition = is_in_condition;
     }
-    *out = names.count > 1 ? &VARYING : is_extreme(written) && !use->select->others.count ? &ONE_VALUE : use->items[position];
+    *out = names.count > 1                                     ? &VARYING
+           : is_extreme(written) && !use->select->others.count ? &ONE_VALUE
+                                                               : use->items[position];
     return STATUS_OK;
 }
 
@@ -299,8 +301,8 @@ Status resolve_expr(const Expr **out, Flattening *self, SelectUse *within, const
         return resolve_subquery(out, self, within, expr);
     if (!expr->arg_count)
         return STATUS_OK;
-    bool compares_columns =
-        expr->kind == EXPR_OPERATOR && expr->arg_count == 2 && expr->args[0]->kind == EXPR_COLUMN && expr->args[1]->kind == EXPR_COLUMN;
+    bool compares_columns = expr->kind == EXPR_OPERATOR && expr->arg_count == 2 && expr->args[0]->kind == EXPR_COLUMN &&
+                            expr->args[1]->kind == EXPR_COLUMN;
     const Expr **args = NULL;
     ALLOC(args, expr->arg_count, self->arena, self->error);
     TRY(flattening_enter(self));

@@ -152,8 +152,9 @@ static Status translate(TermFilter *out, const TermFinder *finder, const Expr *c
     if (expr_is_operator(condition, "and") || expr_is_operator(condition, "or"))
         return translate_chain(out, finder, condition, is_negated);
     if (is_constant(condition))
-        return restriction_covers(finder->restriction, finder->use) ? translate_constant(out, finder, condition, is_negated)
-                                                                    : STATUS_OK;
+        return restriction_covers(finder->restriction, finder->use)
+                   ? translate_constant(out, finder, condition, is_negated)
+                   : STATUS_OK;
     if (condition->kind == EXPR_COLUMN)
         return translate_column(out, finder, condition,
                                 (WorkloadTerm){.kind = TERM_VALUES, .values = &TRUTHS[is_negated], .value_count = 1});
@@ -163,7 +164,8 @@ static Status translate(TermFilter *out, const TermFinder *finder, const Expr *c
         return translate_column(out, finder, condition->args[0], (WorkloadTerm){.kind = TERM_IS_NULL});
     if (!is_negated && expr_is_operator(condition, "in"))
         return compare(out, finder, condition->args[0], SIGN_EQUAL, condition->args + 1, condition->arg_count - 1);
-    bool is_prefix = condition->kind == EXPR_CALL && condition->arg_count == 2 && !strcmp(condition->name, "startswith");
+    bool is_prefix =
+        condition->kind == EXPR_CALL && condition->arg_count == 2 && !strcmp(condition->name, "startswith");
     if (!is_negated && (is_prefix || expr_is_operator(condition, "like")))
         return translate_pattern(out, finder, condition);
     return translate_comparison(out, finder, condition, is_negated);

@@ -10,10 +10,10 @@ enum { MOST_INTERVAL_UNITS = 10000000 };
 /* The unit that a word or a string names, in full or as T-SQL and Postgres shorten it; else NULL. */
 static const TimeUnit *unit_named(Lexeme word)
 {
-    static const char *const SHORT[][2] = {{"y yy yyyy yr", "year"}, {"q qq", "quarter"}, {"m mm mon mons", "month"},
-                                           {"w wk ww", "week"},      {"d dd", "day"},     {"h hh hr", "hour"},
-                                           {"n mi min mins", "minute"}, {"s ss sec secs", "second"},
-                                           {"ms", "millisecond"}};
+    static const char *const SHORT[][2] = {
+        {"y yy yyyy yr", "year"}, {"q qq", "quarter"}, {"m mm mon mons", "month"},  {"w wk ww", "week"},
+        {"d dd", "day"},          {"h hh hr", "hour"}, {"n mi min mins", "minute"}, {"s ss sec secs", "second"},
+        {"ms", "millisecond"}};
     if (word.kind == LEXEME_STRING)
         word.text = (Text){word.text.data + 1, word.text.size - 2};
     for (size_t i = 0; i < COUNT_OF(SHORT); i++)
@@ -199,8 +199,9 @@ Status read_call(const Expr **out, const char *name, TokenSpan arguments)
     TokenSpan third = rest;
     span_take_item(&third);
     /* With two arguments, date_add's first is a column, even one called `day`. */
-    bool takes_unit = word_is_among(word, "extract datepart date_part date_trunc datetrunc") ||
-                      (!span_is_empty(third) && word_is_among(word, "dateadd date_add timestampadd datediff date_diff"));
+    bool takes_unit =
+        word_is_among(word, "extract datepart date_part date_trunc datetrunc") ||
+        (!span_is_empty(third) && word_is_among(word, "dateadd date_add timestampadd datediff date_diff"));
     if (unit && takes_unit)
         return read_unit_call(out, word, unit, rest);
     while (!span_is_empty(arguments)) {

@@ -3,7 +3,7 @@
  */
 #include "querylog/syntax/reading.h"
 
-#define CLAUSES                                                                                                     \
+#define CLAUSES                                                                                                   \
     "select from where prewhere group having qualify window order limit offset fetch option into returning sort " \
     "cluster distribute settings"
 
@@ -46,8 +46,7 @@ static bool is_at_clause(TokenSpan span)
         return next.kind == LEXEME_WORD && lexeme_is(span_peek(span, 2), span_at(span, "window") ? "as" : "=");
     if (span_at(span, "fetch option"))
         return lexeme_is(next, "first next (");
-    return !span_at(span, "from") || !span.at ||
-           !lexeme_is(span.reader->tokens.items[span.at - 1].lexeme, "distinct");
+    return !span_at(span, "from") || !span.at || !lexeme_is(span.reader->tokens.items[span.at - 1].lexeme, "distinct");
 }
 
 static TokenSpan take_clause(TokenSpan *span)

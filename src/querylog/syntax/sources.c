@@ -1,4 +1,5 @@
-/* What follows FROM. Hints, samples and versions, and whatever else stands between a source and the next, are skipped. */
+/* What follows FROM. Hints, samples and versions, and whatever else stands between a source and the next, are skipped.
+ */
 #include "querylog/syntax/reading.h"
 
 #define JOIN_WORDS "join apply inner left right full cross outer natural semi anti asof positional lateral"
@@ -24,7 +25,8 @@ static Status name_by_path(LoggedSource *source, const char *path, SyntaxReader 
     source->name = (LoggedName){.name = path};
     source->is_path = true;
     const char *last = NULL;
-    for (char *part = strtok_r(copy, "/\\", &state); part && !strpbrk(part, "*?"); part = strtok_r(NULL, "/\\", &state)) {
+    for (char *part = strtok_r(copy, "/\\", &state); part && !strpbrk(part, "*?");
+         part = strtok_r(NULL, "/\\", &state)) {
         char *dot = strrchr(part, '.');
         if (dot && word_is_among(text_of(dot + 1), "parquet csv json delta"))
             *dot = '\0';
@@ -77,8 +79,8 @@ static Status read_table(LoggedSource *source, TokenSpan *span)
         return name_by_path(source, last, span->reader);
     /* BigQuery quotes a whole dotted name. */
     const char *dot = path.count == 1 && first.text.data[0] == '`' ? strrchr(last, '.') : NULL;
-    source->name = (LoggedName){.schema = path.count > 1 ? path.items[path.count - 2] : NULL,
-                                .name = dot ? dot + 1 : last};
+    source->name =
+        (LoggedName){.schema = path.count > 1 ? path.items[path.count - 2] : NULL, .name = dot ? dot + 1 : last};
     return STATUS_OK;
 }
 
@@ -95,7 +97,8 @@ static Status read_alias(LoggedSource *source, TokenSpan *span)
 {
     TokenSpan after = *span;
     span_accept(&after, "for");
-    if (span_accept(&after, "version timestamp system_time") && span_accept(&after, "as") && span_accept(&after, "of")) {
+    if (span_accept(&after, "version timestamp system_time") && span_accept(&after, "as") &&
+        span_accept(&after, "of")) {
         const Expr *ignored = NULL;
         TRY(read_sum(&ignored, &after));
         *span = after;

@@ -70,13 +70,13 @@ struct LoggedSelect {
 
 typedef struct {
     const LoggedSelect *select;
-    LoggedNames tables;         /* every name or path that it reads, but for those that WITH defines */
+    LoggedNames tables; /* every name or path that it reads, but for those that WITH defines */
 } LoggedQuery;
 
 /* T-SQL writes the date 2024-02-29 as 20240229. Any other text is left as it is. */
 MUST_CHECK Status date_add_dashes(Text *text, Arena *arena, Error *error);
 
-/* STATUS_INVALID, with a reason that fits after "skipped because", when nothing can be made of it. A bare filter becomes
- * a SELECT from a table whose name is empty.
+/* STATUS_INVALID, with a reason that fits after "skipped because", when nothing can be made of it. A bare filter
+ * becomes a SELECT from a table whose name is empty.
  */
 MUST_CHECK Status logged_query_parse(LoggedQuery *out, Text statement, bool is_filter, Arena *arena, Error *error);
