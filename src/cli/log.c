@@ -228,7 +228,7 @@ void log_explain_cancel(const Log *log, shoal_error *error)
     if (!statement->has_started)
         fputs(" between statements", to);
     else if (!own->stage)
-        fprintf(to, " while %s was reading the log or planning", statement->operation);
+        fprintf(to, " while %s was running, before it had reported any progress", statement->operation);
     else
         fprintf(to, " while %s was %s%s", statement->operation, own->stage, share_done(own).text);
     if (inner->stage && inner->table)

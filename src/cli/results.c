@@ -43,12 +43,14 @@ void results_count_failures(struct ArrowArrayStream *rows, WatchedRows *watch)
                                       .private_data = watch};
 }
 
-void results_skip(struct ArrowArrayStream *rows)
+int results_skip(struct ArrowArrayStream *rows)
 {
     struct ArrowArray batch;
-    while (!rows->get_next(rows, &batch) && batch.release)
+    int code;
+    while (!(code = rows->get_next(rows, &batch)) && batch.release)
         batch.release(&batch);
     rows->release(rows);
+    return code;
 }
 
 int results_save_text(struct ArrowArrayStream *rows, const char *path)

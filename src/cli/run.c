@@ -110,8 +110,9 @@ static shoal_status print_result(ScriptRun *run, struct ArrowArrayStream *result
         console_write(&run->console, "\n", 1); /* if this fails, so does what follows */
     if (!summary)
         return shoal_write(run->session, result, format, console_write, &run->console, &run->error);
-    results_skip(result);
-    int code = console_write(&run->console, summary, strlen(summary));
+    int code = results_skip(result);
+    if (!code)
+        code = console_write(&run->console, summary, strlen(summary));
     return code ? fail(run, code == ECANCELED ? SHOAL_CANCELLED : SHOAL_IO, "writing the result", strerror(code))
                 : SHOAL_OK;
 }

@@ -211,6 +211,15 @@ Status execution_run(Execution *execution, const Statement *statement, Error *er
     return status;
 }
 
+static const Snapshot *loaded_version(const Run *run, const char *path)
+{
+    for (size_t i = 0; path && i < run->latest.count; i++) {
+        if (strcmp(run->latest.items[i]->table.path, path) == 0)
+            return run->latest.items[i];
+    }
+    return NULL;
+}
+
 Status execution_summarize(Text *out, Execution *execution, Error *error)
 {
     const Run *run = &execution->run;
@@ -221,7 +230,7 @@ Status execution_summarize(Text *out, Execution *execution, Error *error)
     Arena scratch = arena_on(runtime->budget);
     FinishedStatement done = {.statement = run->statement,
                               .path = runtime->table,
-                              .before = run->latest.count ? run->latest.items[0] : NULL,
+                              .before = loaded_version(run, runtime->table),
                               .details = run->details,
                               .committed_version = execution->committed_version,
                               .duration_ms = execution->duration_ms,

@@ -40,6 +40,7 @@ def test_the_shell_completes_remembers_and_goes_on(shoal, tmp_path):
     type_keys("SELECT absent;\n", "error.*shoal> ")
     type_keys("SELECT * FROM peng\t;\n", "42.*shoal> ")
     type_keys("\x10\n", "42.*shoal> ")
+    type_keys("OPTIMIZE penguins;\n", r"No file to rewrite in \S+penguins.*  files +1.*shoal> ")
     type_keys("SET shoal.storage.account_key = secret;\n", "shoal> ")
     type_keys("SELECT 'begun' || '!'; SELECT max(id) FROM range(9000000000000000);\n", "begun!")
     process.send_signal(signal.SIGINT)
