@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import os
-
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -46,7 +44,7 @@ def write(folder: str, files: list[str]) -> None:
 def load_in_order(folder: str, file: str) -> None:
     """An append for about each target size of the file, so that the table's files hold its rows in their order."""
     source = pq.ParquetFile(file)
-    count = -(-os.path.getsize(file) // TARGET_FILE_BYTES)
+    count = -(-Path(file).stat().st_size // TARGET_FILE_BYTES)
     for part in range(count):
         groups = range(source.num_row_groups * part // count, source.num_row_groups * (part + 1) // count)
         rows = source.read_row_groups(groups)

@@ -15,7 +15,7 @@ from .engines import bytes_read
 
 
 def _digest(rows: list[tuple[object, ...]]) -> str:
-    """The same in any order of rows, since ORDER BY leaves ties open. Averages are floats, and may differ at the end."""
+    """The same in any order of rows, since ORDER BY leaves ties open. An average may differ in its last digits."""
     lines = sorted(repr([f"{value:.10g}" if isinstance(value, float) else value for value in row]) for row in rows)
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
