@@ -35,7 +35,9 @@ def test_the_tutorial_shows_what_its_commands_print():
     assert transcripts.masked(transcripts.with_todays_output(shown)) == transcripts.masked(shown)
 
 
-@pytest.mark.parametrize("name", ["health", "text-files", "copy-into", "coming-from", "command-line", "job-log", "safety"])
+@pytest.mark.parametrize(
+    "name", ["health", "maintain", "text-files", "copy-into", "coming-from", "command-line", "job-log", "safety"]
+)
 def test_the_manuals_examples_run(tmp_path, name):
     """Each page's, after the tutorial's first, which makes the table."""
     examples = re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL)
