@@ -11,6 +11,7 @@
 #include "delta/log.h"
 #include "store/local/link.h"
 #include "store/path.h"
+#include "store/requests.h"
 #include "table/folder_tree.h"
 
 static Status check_inside(const char *path, const char *warehouse, Arena *arena, Error *error)
@@ -41,20 +42,22 @@ static Status delete_folder(const DeltaTable *folder, Arena *arena, Error *error
     return store_remove(folder->store, folder->path, error);
 }
 
-/* The log goes first, so that no reader finds a table that lacks its files. */
+/* The log goes first, so that no reader finds a table that lacks its files. Real folders go last. */
 static Status delete_in_place(const DeltaTable *table, const FolderTree *tree, Arena *arena, Error *error)
 {
-    StringList log = {0}, others = {0};
+    StringList log = {0}, others = {0}, folders = {0};
+    PUSH(folders, arena, error, table->path);
     for (size_t i = 0; i < tree->count; i++) {
         const TreeItem *item = &tree->items[i];
         StringList *list =
             text_starts_with(text_of(path_within(item->path, table->path)), LOG_FOLDER "/") ? &log : &others;
-        if (!item->entry.is_folder)
-            PUSH(*list, arena, error, item->path);
+        list = item->entry.is_folder ? &folders : list;
+        PUSH(*list, arena, error, item->path);
     }
     TRY(table->store->remove(table->store, log.items, log.count, error));
     TRY_IN(table->store->remove(table->store, others.items, others.count, error), error,
            "the table is dropped, but some of its files remain in %s", table->path);
+    store_remove_folders(table->store, folders.items, folders.count, table->runtime);
     return STATUS_OK;
 }
 

@@ -32,5 +32,8 @@ MUST_CHECK Status checkpoint_sidecar_path(const char **out, const DeltaTable *ta
  * transactions are left out.
  */
 MUST_CHECK Status checkpoint_write(const Snapshot *snapshot, Error *error);
+/* The version of the checkpoint whose older files have expired, or -1. `listing` is of the whole log. */
+MUST_CHECK Status log_find_expiry(int64_t *out, const Snapshot *snapshot, const LogFileList *listing, int64_t now_ms,
+                                  Arena *arena, Error *error);
 /* Deletes the log's files that only versions older than delta.logRetentionDuration need. */
 MUST_CHECK Status log_clean_up(const Snapshot *snapshot, int64_t now_ms, Error *error);

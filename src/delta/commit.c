@@ -15,6 +15,7 @@
  * carries a random id, by which step 1 recognises it, and while there is doubt the outcome is COMMIT_UNKNOWN.
  */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/json_scan.h"
@@ -26,7 +27,7 @@
 #include "delta/post_commit.h"
 #include "delta/stats.h"
 
-enum { MAX_ATTEMPTS = 10000, PAUSE_STEPS = 8 };
+enum { MAX_ATTEMPTS = 10000, PAUSE_STEPS = 8, WINNERS_AHEAD = 256 };
 
 typedef struct {
     const Transaction *transaction;
@@ -34,6 +35,7 @@ typedef struct {
     ConflictChecker checker; /* its `rebased` has the version and times of the last commit seen */
     ActionsList steps;       /* as in Committed */
     int64_t settled_version; /* the last that the transaction's Reconciler has settled */
+    int64_t time_slack_ms;   /* how far the time of the last commit seen may lie from the one that a listing gives it */
     Uuid id;
     Arena *arena;
 } Commit;
@@ -271,22 +273,39 @@ static Status pass_winner(Commit *commit, const LogFile *file, CommitResult *res
     return STATUS_OK;
 }
 
-/* *is_there is false if the next version has no file. It is looked for by name: a listing made during commits may lack
- * one.
+/* Takes the next version's size and time from the listing. One made during commits may lack it, or show it still
+ * empty, so it is then looked for by name.
  */
-static Status pass_next(bool *is_there, Commit *commit, CommitResult *result, Arena *scratch, Error *error)
+static Status find_next(LogFile *out, Commit *commit, const LogFileList *listing, Arena *scratch, Error *error)
 {
-    LogFile next = {.version = commit->checker.rebased.version + 1};
-    const char *path = log_version_path(scratch, commit->table, next.version, ".json");
-    NEED(path, scratch, error);
-    StoreEntry entry;
-    Status status = commit->table->store->stat(commit->table->store, path, &entry, error);
-    if (!(*is_there = status != STATUS_NOT_FOUND))
+    Store *store = commit->table->store;
+    int64_t version = commit->checker.rebased.version + 1;
+    const LogFile *listed = log_find_commit(listing, version);
+    if (listed && listed->size_bytes) {
+        *out = *listed;
+        commit->time_slack_ms = 0;
         return STATUS_OK;
-    TRY(status);
-    next.modified_ms = entry.modified_ms;
-    next.size_bytes = entry.is_folder ? -1 : entry.size_bytes;
-    return pass_winner(commit, &next, result, error);
+    }
+    StoreEntry entry;
+    const char *path = log_version_path(scratch, commit->table, version, ".json");
+    NEED(path, scratch, error);
+    TRY(store->stat(store, path, &entry, error));
+    *out = (LogFile){
+        .version = version, .size_bytes = entry.is_folder ? -1 : entry.size_bytes, .modified_ms = entry.modified_ms};
+    commit->time_slack_ms = store_traits(store, path)->time_slack_ms;
+    return STATUS_OK;
+}
+
+/* *is_there is false if the next version has no file. */
+static Status pass_next(bool *is_there, Commit *commit, const LogFileList *listing, CommitResult *result,
+                        Arena *scratch, Error *error)
+{
+    LogFile next;
+    Status status = find_next(&next, commit, listing, scratch, error);
+    if (!status)
+        status = pass_winner(commit, &next, result, error);
+    *is_there = status != STATUS_NOT_FOUND;
+    return *is_there ? status : STATUS_OK;
 }
 
 /* Checks every commit that has been made since the last one seen. It isn't enough that the next version's name is free:
@@ -300,12 +319,16 @@ static Status catch_up(Commit *commit, CommitResult *result, Arena *scratch, Err
     TRY(log_list(&listing, commit->table, MAX(rebased->version, 0), scratch, error));
     int64_t latest = log_latest_version(&listing);
     const LogFile *last = log_find_commit(&listing, rebased->version);
-    bool is_intact = latest >= rebased->version && (last ? last->modified_ms : 0) == rebased->log_file_ms;
+    bool is_intact = latest >= rebased->version &&
+                     llabs((last ? last->modified_ms : 0) - rebased->log_file_ms) <= commit->time_slack_ms;
     /* The file that was in the way may be ours, whatever has become of the one before it. */
     if (!is_intact && result->outcome == COMMIT_UNKNOWN)
-        TRY(pass_next(&(bool){0}, commit, result, scratch, error));
-    while (is_intact && rebased->version < latest && result->outcome != COMMIT_MADE)
-        TRY(pass_next(&is_intact, commit, result, scratch, error));
+        TRY(pass_next(&(bool){0}, commit, &listing, result, scratch, error));
+    for (size_t i = 0; is_intact && rebased->version < latest && result->outcome != COMMIT_MADE; i++) {
+        if (i % WINNERS_AHEAD == 0 && rebased->version + 1 < latest)
+            log_expect_commits(commit->table, &listing, rebased->version + 1, rebased->version + WINNERS_AHEAD);
+        TRY(pass_next(&is_intact, commit, &listing, result, scratch, error));
+    }
     if (result->outcome == COMMIT_MADE)
         return STATUS_OK;
     if (is_intact)

@@ -6,7 +6,7 @@
 #include "base/json_scan.h"
 #include "store/path.h"
 
-enum { VERSION_DIGITS = 20, PART_DIGITS = 10, UUID_LETTERS = 36 };
+enum { VERSION_DIGITS = 20, PART_DIGITS = 10, UUID_LETTERS = 36, INFO_HEAD_BYTES = 16 << 10 };
 
 static bool take_number(const char **at, size_t digits, int64_t *out)
 {
@@ -74,8 +74,14 @@ Status log_list(LogFileList *out, const DeltaTable *table, int64_t first_version
     NEED(folder, arena, error);
     StoreEntryList entries;
     TRY(table->store->list(table->store, folder, after, &entries, arena, error));
-    for (size_t i = 0; i < entries.count; i++) {
-        const StoreEntry *entry = &entries.items[i];
+    return log_files_among(out, &entries, arena, error);
+}
+
+Status log_files_among(LogFileList *out, const StoreEntryList *entries, Arena *arena, Error *error)
+{
+    *out = (LogFileList){0};
+    for (size_t i = 0; i < entries->count; i++) {
+        const StoreEntry *entry = &entries->items[i];
         LogFile file;
         if (entry->is_folder || !log_file_parse(&file, entry->name))
             continue;
@@ -95,8 +101,10 @@ int64_t log_checkpoint_hint(const DeltaTable *table)
     const char *path = log_path(&scratch, table, LAST_CHECKPOINT_NAME);
     Error ignored;
     Text content;
+    StoreEntry entry;
     int64_t version;
-    if (!path || store_read_all(table->store, path, &content, &scratch, &ignored) ||
+    if (!path || table->store->stat_entry(table->store, path, &entry, &ignored) ||
+        store_read_sized(table->store, path, entry.size_bytes, &content, &scratch, &ignored) ||
         !parse_int64(json_scan_find(content, "version"), &version))
         version = 0;
     arena_release(&scratch);
@@ -274,6 +282,22 @@ void log_expect(const DeltaTable *table, const LogFile *files, size_t count, Log
     arena_release(&scratch);
 }
 
+void log_expect_commits(const DeltaTable *table, const LogFileList *listing, int64_t first, int64_t last)
+{
+    size_t start = first_of_version(listing, first), end = first_of_version(listing, last + 1);
+    if (start < end)
+        log_expect(table, listing->items + start, end - start, LOG_COMMIT);
+}
+
+void log_expect_commit_infos(const DeltaTable *table, const LogFile *commits, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        LogFile head = commits[i];
+        head.size_bytes = MIN(head.size_bytes, INFO_HEAD_BYTES);
+        log_expect(table, &head, 1, LOG_COMMIT);
+    }
+}
+
 Status log_read_commit(Actions *out, const DeltaTable *table, int64_t version, int64_t size_bytes, Arena *arena,
                        Error *error)
 {
@@ -303,7 +327,7 @@ static Status read_commit_info_line(Text *out, const DeltaTable *table, const Lo
 {
     const char *path = log_path(arena, table, commit->name);
     NEED(path, arena, error);
-    size_t size = (size_t)MIN(commit->size_bytes, 16 * KIB);
+    size_t size = (size_t)MIN(commit->size_bytes, INFO_HEAD_BYTES);
     char *head;
     ALLOC_RAW(head, size, arena, error);
     TRY(table->store->read(table->store, path, 0, size, head, error));

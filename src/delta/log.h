@@ -29,6 +29,8 @@ char *log_version_path(Arena *arena, const DeltaTable *table, int64_t version, c
 /* The files of `first_version` and later, by version. */
 MUST_CHECK Status log_list(LogFileList *out, const DeltaTable *table, int64_t first_version, Arena *arena,
                            Error *error);
+/* The log's files among the sorted entries of its folder. */
+MUST_CHECK Status log_files_among(LogFileList *out, const StoreEntryList *entries, Arena *arena, Error *error);
 /* The version that _last_checkpoint names; 0 when it is missing or makes no sense. */
 int64_t log_checkpoint_hint(const DeltaTable *table);
 
@@ -72,6 +74,10 @@ MUST_CHECK Status log_read_sized(Actions *actions, const DeltaTable *table, cons
                                  Arena *arena, Error *error);
 /* Says that the files of one kind among these are about to be read. */
 void log_expect(const DeltaTable *table, const LogFile *files, size_t count, LogFileKind kind);
+/* The same for the listed commits of these versions. */
+void log_expect_commits(const DeltaTable *table, const LogFileList *listing, int64_t first, int64_t last);
+/* Says that log_read_commit_info is about to be called for each of these. */
+void log_expect_commit_infos(const DeltaTable *table, const LogFile *commits, size_t count);
 /* A commit's commitInfo alone, zeroed when it has none. */
 MUST_CHECK Status log_read_commit_info(CommitInfo *out, const DeltaTable *table, const LogFile *commit, Arena *arena,
                                        Error *error);

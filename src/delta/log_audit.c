@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#include "base/system.h"
+#include "delta/checkpoint.h"
 #include "delta/checksum.h"
 #include "delta/log_stream.h"
 
@@ -22,6 +24,8 @@ typedef struct {
     bool is_expected;
     int64_t next_version;
     bool has_mismatch; /* every later checksum would repeat it */
+    bool knows_expiry;
+    int64_t expiry_version;
     Arena *arena, *scratch;
 } LogAudit;
 
@@ -51,13 +55,20 @@ static Status note_commit(Status status, const LogAudit *audit, int64_t version,
 }
 
 /* Between the commit before `first` and that of `end`. */
-static Status check_gap(const LogAudit *audit, int64_t first, int64_t end, Error *error)
+static Status check_gap(LogAudit *audit, int64_t first, int64_t end, Error *error)
 {
     const DeltaTable *table = &audit->latest->table;
     LogSegment compactions = {0};
     Status status = log_segment_find(&compactions, &audit->listing, end, first - 1, audit->scratch, error);
     if (status != STATUS_NOT_FOUND)
         return status;
+    /* A clean-up leaves gaps before the checkpoint that it keeps, until it has finished. */
+    if (!audit->knows_expiry)
+        TRY(log_find_expiry(&audit->expiry_version, audit->latest, &audit->listing, clock_now_ms(), audit->scratch,
+                            error));
+    audit->knows_expiry = true;
+    if (end <= audit->expiry_version)
+        return STATUS_OK;
     bool has_previous = false, has_first = false;
     TRY(log_has_commit(&has_previous, table, first - 1, audit->scratch, error));
     TRY(log_has_commit(&has_first, table, first, audit->scratch, error));

@@ -8,12 +8,14 @@
 Status table_exists(bool *out, const DeltaTable *table, Error *error)
 {
     Arena scratch = arena_on(table->runtime->budget);
-    LogFileList listing;
+    LogFileList listing = {0};
     int64_t hint = log_checkpoint_hint(table);
-    Status status = log_list(&listing, table, hint, &scratch, error);
-    if (!status && hint && !listing.count)
-        status = log_list(&listing, table, 0, &scratch, error);
-    *out = listing.count > 0;
+    /* That version's commit is nearly always there, and asking for it is cheaper than a listing. */
+    const char *path = log_version_path(&scratch, table, hint, ".json");
+    StoreEntry entry;
+    *out = path && !table->store->stat_entry(table->store, path, &entry, error) && !entry.is_folder;
+    Status status = *out ? STATUS_OK : log_list(&listing, table, 0, &scratch, error);
+    *out |= listing.count > 0;
     arena_release(&scratch);
     return status;
 }

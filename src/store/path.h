@@ -16,6 +16,12 @@ static inline bool path_is_remote(const char *path)
     return path_root(path).size > 0;
 }
 
+/* Whether a part of an object's key is one that a path can spell. */
+static inline bool path_is_name(const char *part)
+{
+    return *part && strcmp(part, ".") != 0 && strcmp(part, "..") != 0;
+}
+
 /* Whether a whole path has nothing above it. */
 bool path_is_top(const char *path);
 

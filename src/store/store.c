@@ -1,5 +1,17 @@
 #include "store/store.h"
 
+#include <stdlib.h>
+
+static int by_name(const void *name, const void *entry)
+{
+    return strcmp(name, ((const StoreEntry *)entry)->name);
+}
+
+const StoreEntry *store_entries_find(const StoreEntryList *entries, const char *name)
+{
+    return entries->count ? bsearch(name, entries->items, entries->count, sizeof *entries->items, by_name) : NULL;
+}
+
 Status store_read_all(Store *store, const char *path, Text *out, Arena *arena, Error *error)
 {
     return store_read_sized(store, path, -1, out, arena, error);

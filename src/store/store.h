@@ -36,14 +36,17 @@ typedef enum {
 
 /* What a place can do, and how it is best used. Code above the store asks these, and never what kind of place it is. */
 typedef struct {
-    bool has_links;             /* a symbolic link can lie here, and can lead here */
-    bool keeps_empty_folders;   /* otherwise a folder exists only while there is a file below it */
-    bool renames_folders;       /* in one step */
-    bool reads_ahead;           /* `expect` does something, so it is worth working out what will be read */
-    bool may_hide_parents;      /* permission for a folder often comes with none to read the folders above it */
-    size_t removal_batch_files; /* how many files are best given to one `remove` */
-    size_t parallel_requests;   /* how many small requests, such as `stat`, are best made at once */
-    const char *uri_prefix;     /* what goes before a path to give it a scheme; empty if it has one */
+    bool has_links;              /* a symbolic link can lie here, and can lead here */
+    bool keeps_empty_folders;    /* otherwise a folder may exist only while there is a file below it */
+    bool may_keep_empty_folders; /* it does, or it is on Azure, where that depends on the account */
+    bool lists_flat;             /* it has `visit_below` */
+    bool renames_folders;        /* in one step */
+    bool reads_ahead;            /* `expect` does something, so it is worth working out what will be read */
+    bool may_hide_parents;       /* permission for a folder often comes with none to read the folders above it */
+    size_t removal_batch_files;  /* how many files are best given to one `remove` */
+    size_t parallel_requests;    /* the most small requests, such as `stat`, that are worth making at once */
+    int64_t time_slack_ms;       /* how far a file's time in a listing may lie from that which `stat` gives */
+    const char *uri_prefix;      /* what goes before a path to give it a scheme; empty if it has one */
 } StoreTraits;
 
 struct Store {
@@ -56,6 +59,12 @@ struct Store {
      * either entry says so.
      */
     Status (*visit_folder)(Store *store, const char *folder, EntryVisitor visit, void *context, Error *error);
+    /* Only where the store lists flat. The same for all that lies below the folder, at any depth, whose path from there
+     * begins with `prefix`. That path is the entry's name, and its parts may be any text, even empty. A folder may have
+     * no entry of its own.
+     */
+    Status (*visit_below)(Store *store, const char *folder, const char *prefix, EntryVisitor visit, void *context,
+                          Error *error);
     Status (*stat)(Store *store, const char *path, StoreEntry *out, Error *error);
     /* The same, but it doesn't search for a folder that exists only through the files below it, which takes a listing.
      * Such a folder may be STATUS_NOT_FOUND, and so is a name too long for any file to have.
@@ -69,7 +78,9 @@ struct Store {
      * whether the file may have been made all the same.
      */
     Status (*create)(Store *store, const char *path, Text content, bool *may_exist, Error *error);
-    /* Files, links or empty folders, all on the disk or in one bucket. One that is already gone is no error. */
+    /* Files or links, or on the disk empty folders, all in one place. One that is already gone is no error. In a bucket
+     * they go in no particular order.
+     */
     Status (*remove)(Store *store, const char *const *paths, size_t count, Error *error);
     /* Fails unless the folder is empty. Where empty folders aren't kept it does nothing. */
     Status (*remove_folder)(Store *store, const char *folder, Error *error);
@@ -100,6 +111,14 @@ static inline const StoreTraits *store_traits(Store *store, const char *path)
     return store->traits(store, path);
 }
 
+/* How many of `count` small requests are best made at once. A new connection costs several requests' time, so a few
+ * requests share fewer.
+ */
+static inline size_t store_parallel_requests(const StoreTraits *traits, size_t count)
+{
+    return MIN(traits->parallel_requests, MAX(count / 8, 32));
+}
+
 static inline Status store_remove(Store *store, const char *path, Error *error)
 {
     return store->remove(store, &path, 1, error);
@@ -107,6 +126,9 @@ static inline Status store_remove(Store *store, const char *path, Error *error)
 
 /* The local disk, without the router's checks of FUSE mounts. It has no state and needs no freeing. */
 Store *store_local(void);
+
+/* In a list that is sorted by name. NULL when it isn't there. */
+const StoreEntry *store_entries_find(const StoreEntryList *entries, const char *name);
 
 /* The whole file, with a NUL after it. */
 MUST_CHECK Status store_read_all(Store *store, const char *path, Text *out, Arena *arena, Error *error);

@@ -1,15 +1,9 @@
 #include "table/find_tables.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "store/path.h"
 #include "table/folder_tree.h"
-
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(((const FoundTable *)a)->path, ((const FoundTable *)b)->path);
-}
 
 static Status list_all(FoundTableList *out, const DeltaTable *root, Arena *arena, Error *error)
 {
@@ -23,7 +17,7 @@ static Status list_all(FoundTableList *out, const DeltaTable *root, Arena *arena
         PUSH(*out, arena, error, top);
         return STATUS_OK;
     }
-    TRY(folder_tree_list(&tree, root, is_hidden_name, NULL, arena, error));
+    TRY(folder_tree_seek_tables(&tree, root, arena, error));
     for (size_t i = 0; i < tree.count; i++) {
         const TreeItem *item = &tree.items[i];
         if (item->is_table || item->is_shortcut)
@@ -32,8 +26,6 @@ static Status list_all(FoundTableList *out, const DeltaTable *root, Arena *arena
                               .name = path_within(item->path, root->path),
                               .shortcut = item->is_shortcut ? item->path : NULL});
     }
-    if (out->count)
-        qsort(out->items, out->count, sizeof *out->items, by_path);
     return STATUS_OK;
 }
 

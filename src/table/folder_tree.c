@@ -1,6 +1,5 @@
 #include "table/folder_tree.h"
 
-#include "delta/log.h"
 #include "store/path.h"
 
 bool is_hidden_name(const void *context, const char *name)
@@ -9,48 +8,42 @@ bool is_hidden_name(const void *context, const char *name)
     return name[0] == '.' || (name[0] == '_' && !strchr(name, '='));
 }
 
-static bool has_log(const StoreEntryList *entries)
-{
-    for (size_t i = 0; i < entries->count; i++)
-        if (strcmp(entries->items[i].name, LOG_FOLDER) == 0)
-            return true;
-    return false;
-}
+typedef struct {
+    FolderTree items;
+    Arena *arena;
+} TreeFiles;
 
-static Status add_entries(FolderTree *tree, const char *folder, const StoreEntryList *entries, HiddenTest is_hidden,
-                          const void *context, Arena *arena, Error *error)
+static Status keep_file(void *context, const char *path, const StoreEntry *entry, Error *error)
 {
-    for (size_t i = 0; i < entries->count; i++) {
-        TreeItem item = {.entry = entries->items[i]};
-        if (is_hidden && is_hidden(context, item.entry.name))
-            continue;
-        NEED(item.path = path_join(arena, folder, item.entry.name), arena, error);
-        PUSH(*tree, arena, error, item);
-    }
+    TreeFiles *files = context;
+    TreeItem item = {.entry = *entry};
+    NEED(item.path = arena_strdup(files->arena, path), files->arena, error);
+    item.entry.name = path_name(item.path);
+    PUSH(files->items, files->arena, error, item);
     return STATUS_OK;
 }
 
 Status folder_tree_list(FolderTree *out, const DeltaTable *root, HiddenTest is_hidden, const void *context,
                         Arena *arena, Error *error)
 {
-    *out = (FolderTree){0};
-    Store *store = root->store;
-    StoreEntryList entries = {0};
-    TRY(store->list(store, root->path, NULL, &entries, arena, error));
-    TRY(add_entries(out, root->path, &entries, is_hidden, context, arena, error));
-    for (size_t i = 0; i < out->count; i++) {
-        if (!is_real_folder(&out->items[i].entry))
-            continue;
-        TRY(runtime_check(root->runtime, error));
-        TRY(store->is_shortcut(store, out->items[i].path, &out->items[i].is_shortcut, error));
-        if ((out->items[i].entry.is_link = out->items[i].is_shortcut))
-            continue;
-        TRY(store->list(store, out->items[i].path, NULL, &entries, arena, error));
-        out->items[i].is_table = has_log(&entries);
-        if (!out->items[i].is_table)
-            TRY(add_entries(out, out->items[i].path, &entries, is_hidden, context, arena, error));
+    TreeFiles files = {.arena = arena};
+    FolderWalk walk = {
+        .root = root, .is_hidden = is_hidden, .context = context, .visit_file = keep_file, .visitor = &files};
+    TRY(folder_walk(out, walk, arena, error));
+    FolderTree folders = *out;
+    for (size_t i = 0; i < files.items.count; i++) {
+        const TreeItem *file = &files.items.items[i];
+        if (folder_tree_owns(&folders, root->path, file->path) && !folder_tree_find(&folders, text_of(file->path)))
+            PUSH(*out, arena, error, *file);
     }
+    folder_tree_sort(out);
     return STATUS_OK;
+}
+
+Status folder_tree_seek_tables(FolderTree *out, const DeltaTable *root, Arena *arena, Error *error)
+{
+    FolderWalk walk = {.root = root, .is_hidden = is_hidden_name, .seeks_tables = true};
+    return folder_walk(out, walk, arena, error);
 }
 
 Status folder_tree_refuse_tables(const FolderTree *tree, Error *error)

@@ -101,7 +101,7 @@ static void withdraw(void *object)
     const Claim *claim = object;
     Error ignored;
     for (size_t i = 0; i < claim->paths.count; i++)
-        if (store_remove(claim->store, claim->paths.items[i], &ignored))
+        if ((i ? claim->store->remove_folder : store_remove)(claim->store, claim->paths.items[i], &ignored))
             break;
 }
 
@@ -114,7 +114,7 @@ Status site_claim(const DeltaTable *site, Arena *arena, Error *error)
     claim->store = site->store;
     TRY(uuid_random(&id, error));
     NEED(path = arena_printf(arena, "%s/" LOG_FOLDER "/" CLAIM_PREFIX "%s", site->path, id.text), arena, error);
-    bool leaves_folders = store_traits(site->store, site->path)->keeps_empty_folders;
+    bool leaves_folders = store_traits(site->store, site->path)->may_keep_empty_folders;
     for (bool is_present = false; !is_present;) {
         StoreEntry entry;
         PUSH(claim->paths, arena, error, path);

@@ -8,9 +8,9 @@
 
 typedef struct {
     RecordSet *files;
-    size_t file_count;      /* as added, which may be more than are read */
-    LIST_OF(bool) is_table; /* for each folder that was listed */
-    StringList folders;     /* the table's own, below its root. A folder comes before those that it holds */
+    size_t file_count;  /* as added, which may be more than are read */
+    FolderTree folders; /* below the root. Those that are neither tables nor shortcuts are the table's own */
+    const char *root;   /* set if the files include those of another table, which are passed over */
 } Inventory;
 
 typedef struct {
@@ -33,6 +33,8 @@ MUST_CHECK Status inventory_add(Inventory *inventory, const char *path, const St
  */
 MUST_CHECK Status inventory_list(Inventory *inventory, const DeltaTable *root, HiddenTest is_hidden,
                                  const void *context, Arena *arena, Error *error);
+/* How many of the folders are the table's own. */
+size_t inventory_own_folder_count(const Inventory *inventory);
 
 /* Reads the files by path, each once. The cursor begins at the first. */
 MUST_CHECK Status inventory_read(InventoryCursor *out, const Inventory *inventory, Arena *arena, Error *error);

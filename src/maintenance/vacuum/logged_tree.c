@@ -15,6 +15,7 @@
 #include "delta/log.h"
 #include "maintenance/vacuum/mentions.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 enum { FILES_AT_ONCE = 4096 };
 
@@ -40,7 +41,6 @@ typedef struct {
     size_t file_count;
     uint8_t *is_chosen;        /* for each file */
     LIST_OF(LoggedNode *) due; /* the nodes that are being examined */
-    Pool *pool;
     Arena *arena;
 } LoggedSearch;
 
@@ -178,9 +178,10 @@ static Status examine_due(void *context, size_t item, size_t lane, Error *error)
     return status;
 }
 
-static void free_pool(void *pool)
+static Status examine_all_due(LoggedSearch *search, Error *error)
 {
-    pool_free(pool);
+    const DeltaTable *root = search->root;
+    return requests_run_each(root->store, root->path, root->runtime, search->due.count, examine_due, search, error);
 }
 
 static Status examine_folders(LoggedSearch *search, Error *error)
@@ -193,7 +194,7 @@ static Status examine_folders(LoggedSearch *search, Error *error)
                 PUSH(search->due, search->arena, error, &folders[i]);
         if (!search->due.count)
             return STATUS_OK;
-        TRY(pool_run(search->pool, search->due.count, 0, examine_due, search, error));
+        TRY(examine_all_due(search, error));
     }
 }
 
@@ -214,8 +215,7 @@ static Status examine_files(Inventory *inventory, LoggedSearch *search, Arena *s
             NEED(file->path = arena_strdup(paths, file->path), paths, error);
             PUSH(search->due, search->arena, error, file);
         }
-        if (search->due.count)
-            TRY(pool_run(search->pool, search->due.count, 0, examine_due, search, error));
+        TRY(examine_all_due(search, error));
         for (size_t i = 0; i < search->due.count; i++) {
             search->folders.items[files[i].parent].holds_file |= files[i].is_found;
             if (files[i].is_found)
@@ -225,7 +225,8 @@ static Status examine_files(Inventory *inventory, LoggedSearch *search, Arena *s
     return STATUS_OK;
 }
 
-static Status gather_folders(StringList *out, int64_t *folder_count, const LoggedSearch *search, Arena *arena,
+/* Counts them all, and gives those that may become empty. */
+static Status gather_folders(FolderTree *out, int64_t *folder_count, const LoggedSearch *search, Arena *arena,
                              Error *error)
 {
     LoggedNode *folders = search->folders.items;
@@ -239,12 +240,13 @@ static Status gather_folders(StringList *out, int64_t *folder_count, const Logge
         ASSERT(!(is_barred[i] && node->is_found));
         bool exists = node->is_found && (node->holds_file || search->traits->keeps_empty_folders);
         *folder_count += exists || (node->is_needed && !is_barred[i]);
-        if (!exists)
+        if (!exists || node->is_needed)
             continue;
         const char *path = arena_strdup(arena, node->path);
         NEED(path, arena, error);
-        PUSH(*out, arena, error, path);
+        PUSH(*out, arena, error, (TreeItem){.path = path});
     }
+    folder_tree_sort(out);
     return STATUS_OK;
 }
 
@@ -262,9 +264,6 @@ Status logged_tree_find(Inventory *inventory, int64_t *folder_count, RecordSet *
     TRY(choose_files(&search, mentions, scratch, error));
     arena_release(scratch);
     TRY(choose_folders(&search, scratch, error));
-    /* The threads only wait for the store, so there may be more of them than the statement has for computing. */
-    NEED(search.pool = pool_new(search.traits->parallel_requests), search.arena, error);
-    TRY(arena_defer(search.arena, free_pool, search.pool, error));
     TRY(examine_folders(&search, error));
     TRY(examine_files(inventory, &search, scratch, error));
     TRY(gather_folders(&inventory->folders, folder_count, &search, arena, error));

@@ -267,7 +267,7 @@ Status survey_begin(VacuumSurvey *out, const Snapshot *table, int64_t cutoff_ms,
 {
     TRY(survey_init(out, table, cutoff_ms, arena, error));
     TRY(inventory_list(&out->inventory, &table->table, is_hidden, &table->schema, arena, error));
-    out->folder_count = (int64_t)out->inventory.folders.count;
+    out->folder_count = (int64_t)inventory_own_folder_count(&out->inventory);
     TRY(consult_log(out, error));
     return settle(out, error);
 }

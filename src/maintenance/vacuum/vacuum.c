@@ -16,6 +16,7 @@
 #include "exec/result.h"
 #include "maintenance/vacuum/survey.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 #define HOUR_MS 3600000.0
 
@@ -93,16 +94,46 @@ static Status delete_files(Tally *out, const VacuumSurvey *survey, const Vacuum 
     return STATUS_OK;
 }
 
-/* Folders go backwards, each after what it held. One that isn't empty refuses to go. */
+static void mark_parent(bool *is_occupied, const FolderTree *folders, const char *path)
+{
+    const TreeItem *parent = folder_tree_find_parent(folders, path);
+    if (parent)
+        is_occupied[parent - folders->items] = true;
+}
+
+/* A folder that holds something that the inventory lacks, such as a hidden file or a new one, refuses to go. */
+static Status delete_empty_folders(const VacuumSurvey *survey, bool with_unknown, Error *error)
+{
+    const DeltaTable *table = &survey->table->table;
+    const FolderTree *folders = &survey->inventory.folders;
+    if (!folders->count || !store_traits(table->store, table->path)->may_keep_empty_folders)
+        return STATUS_OK;
+    bool *is_occupied = NULL;
+    StringList empty = {0};
+    InventoryCursor found;
+    ALLOC(is_occupied, folders->count, survey->arena, error);
+    TRY(inventory_read(&found, &survey->inventory, survey->arena, error));
+    while (found.file.path) {
+        if (!survey_is_garbage(survey, &found.file, with_unknown))
+            mark_parent(is_occupied, folders, found.file.path);
+        TRY(inventory_next(&found, error));
+    }
+    for (size_t i = folders->count; i-- > 0;) {
+        const TreeItem *folder = &folders->items[i];
+        if (is_occupied[i] || folder->is_table || folder->is_shortcut)
+            mark_parent(is_occupied, folders, folder->path);
+        else
+            PUSH(empty, survey->arena, error, folder->path);
+    }
+    store_remove_folders(table->store, empty.items, empty.count, table->runtime);
+    return STATUS_OK;
+}
+
 static Status delete_garbage(Tally *out, const VacuumSurvey *survey, const Vacuum *request, Error *error)
 {
-    Store *store = survey->table->table.store;
     *out = (Tally){.folder_count = 1};
     TRY(delete_files(out, survey, request, error));
-    for (size_t i = survey->inventory.folders.count; i-- > 0;) {
-        Error ignored;
-        (void)store->remove_folder(store, survey->inventory.folders.items[i], &ignored);
-    }
+    TRY(delete_empty_folders(survey, !request->lite, error));
     out->folder_count += survey->folder_count;
     return STATUS_OK;
 }

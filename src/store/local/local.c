@@ -466,6 +466,7 @@ static const StoreTraits *local_traits(Store *store, const char *path)
     (void)store, (void)path;
     static const StoreTraits TRAITS = {.has_links = true,
                                        .keeps_empty_folders = true,
+                                       .may_keep_empty_folders = true,
                                        .renames_folders = true,
                                        .removal_batch_files = 1,
                                        .parallel_requests = 1,

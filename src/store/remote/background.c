@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-enum { MOST_THREADS = 32 };
+enum { MOST_THREADS = 64 };
 
 struct Background {
     pthread_mutex_t lock;

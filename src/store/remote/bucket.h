@@ -24,6 +24,9 @@ typedef struct {
     bool can_renew;
 } Credential;
 
+/* ADLS has real folders. In a plain Azure account, as on S3, a folder is only implied by the names of objects. */
+typedef enum { FOLDERS_UNKNOWN, FOLDERS_REAL, FOLDERS_IMPLIED } FolderKind;
+
 typedef struct {
     Network *network;
     Cloud cloud;
@@ -38,6 +41,9 @@ typedef struct {
     const Credential *_Atomic credential;
     _Atomic int64_t renew_ms; /* when to get another credential */
     atomic_bool has_answered, is_probed;
+    /* What its replies have shown so far. */
+    atomic_bool mishandles_start; /* of a listing */
+    _Atomic FolderKind folders;
 } Bucket;
 
 typedef struct {

@@ -1,20 +1,44 @@
+/* Listing a bucket, and asking about one object.
+ *
+ * A listing that wants only the names after some name asks the store to start there, but takes nothing on trust: it
+ * filters and sorts what comes, so a store may ignore the request. Azure may also refuse it, and OneLake has answered
+ * it with an empty page. After either the folder is listed from its beginning, since otherwise a commit could be
+ * missed.
+ */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "store/path.h"
 #include "store/remote/objects.h"
+#include "store/remote/onelake.h"
 #include "store/remote/xml.h"
 
 typedef struct {
     Bucket *bucket;
     const char *prefix; /* the folder's key and a slash */
+    const char *below;  /* as visit_below's prefix; NULL for the folder's own entries */
     const char *after;
     const char *marker; /* of the next page; NULL after the last */
+    bool asks_start;    /* the store is asked to start at `after` */
     bool wants_one, has_any;
     StoreEntryList entries;
     Arena *arena;
     EntryVisitor visit; /* optional: it gets the entries, and none is kept */
     void *context;
 } Listing;
+
+#define BUCKET_TRAITS                                                                                     \
+    .reads_ahead = true, .may_hide_parents = true, .removal_batch_files = 8000, .parallel_requests = 128, \
+    .time_slack_ms = 1000, .uri_prefix = ""
+
+/* On OneLake, a flat listing could lead through a shortcut. */
+const StoreTraits *objects_traits(const Bucket *bucket)
+{
+    static const StoreTraits FLAT = {BUCKET_TRAITS, .lists_flat = true};
+    static const StoreTraits AZURE = {BUCKET_TRAITS, .lists_flat = true, .may_keep_empty_folders = true};
+    static const StoreTraits BY_FOLDER = {BUCKET_TRAITS, .may_keep_empty_folders = true};
+    return !bucket || bucket_is_onelake(bucket) ? &BY_FOLDER : bucket->cloud == CLOUD_AZURE ? &AZURE : &FLAT;
+}
 
 static bool is_named(const XmlElement *element, const char *in_s3, const char *in_azure)
 {
@@ -38,19 +62,26 @@ typedef struct {
     bool is_folder;
 } Listed;
 
+/* OneLake takes the name of an item, and of a folder at its top, in any case, and may answer in its own. */
+static bool is_in_folder(const Listing *listing, const char *key)
+{
+    const char *prefix = listing->prefix;
+    size_t loose_bytes = bucket_is_onelake(listing->bucket) ? onelake_managed_bytes(prefix) : 0;
+    return !strncasecmp(key, prefix, loose_bytes) && text_starts_with(text_of(key + loose_bytes), prefix + loose_bytes);
+}
+
 /* A name that no path can spell, such as that of a folder's own marker, is left out. */
 static Status add_entry(Listing *listing, const Listed *listed, Arena *scratch, Error *error)
 {
     const char *key = listed->key;
-    if (!key || !text_starts_with(text_of(key), listing->prefix))
+    if (!key || !is_in_folder(listing, key))
         return FAIL(error, STATUS_IO, "the store listed an object outside the folder. Check the endpoint");
     key += strlen(listing->prefix);
     listing->has_any = true;
-    StoreEntry entry = {.is_folder = listed->is_folder || strchr(key, '/')};
-    NEED(entry.name = arena_copy(listing->visit ? scratch : listing->arena, key, strcspn(key, "/")), listing->arena,
-         error);
-    bool is_unspellable = !*entry.name || !strcmp(entry.name, ".") || !strcmp(entry.name, "..");
-    if (is_unspellable || (listing->after && strcmp(entry.name, listing->after) <= 0))
+    size_t size = listing->below ? strlen(key) - text_ends_with(text_of(key), "/") : strcspn(key, "/");
+    StoreEntry entry = {.is_folder = listed->is_folder || key[size]};
+    NEED(entry.name = arena_copy(listing->visit ? scratch : listing->arena, key, size), listing->arena, error);
+    if (!path_is_name(entry.name) || (listing->after && strcmp(entry.name, listing->after) <= 0))
         return STATUS_OK;
     TRY(describe(&entry, listed->key, listed->size, listed->time, error));
     if (listing->visit)
@@ -77,7 +108,11 @@ static Status read_page(Listing *listing, Text page, Arena *scratch, Error *erro
             listed.time = element->text;
         } else if (!strcmp(element->name, "ResourceType")) {
             listed.is_folder = !strcmp(element->text, "directory");
+            listing->bucket->folders = FOLDERS_REAL;
         } else if (is_named(element, "Contents", "Blob") || is_named(element, "CommonPrefixes", "BlobPrefix")) {
+            /* Only an account with real folders gives a blob a ResourceType. */
+            if (!strcmp(element->name, "Blob") && listing->bucket->folders == FOLDERS_UNKNOWN)
+                listing->bucket->folders = FOLDERS_IMPLIED;
             TRY(add_entry(listing, &listed, scratch, error));
             listed = (Listed){0};
         } else if (is_named(element, "NextContinuationToken", "NextMarker") && *element->text) {
@@ -94,16 +129,21 @@ static Status read_page(Listing *listing, Text page, Arena *scratch, Error *erro
 static Status list_page(Listing *listing, Arena *scratch, Error *error)
 {
     bool is_azure = listing->bucket->cloud == CLOUD_AZURE;
-    Request request = {.method = "GET", .path = listing->bucket->root, .query = PAIRS({"delimiter", "/"})};
+    bool starts = listing->asks_start && !listing->marker;
+    const char *prefix = arena_printf(scratch, "%s%s", listing->prefix, listing->below ? listing->below : "");
+    const char *start = arena_printf(scratch, "%s%s", listing->prefix, starts ? listing->after : "");
+    NEED(prefix && start, scratch, error);
+    Request request = {.method = "GET", .path = listing->bucket->root};
+    /* With a delimiter, Azure's startFrom is documented to take only one level of a path. */
+    bool is_flat = listing->below || (is_azure && listing->asks_start);
     StringPair more[] = {
-        {"prefix", *listing->prefix ? listing->prefix : NULL},
+        {"delimiter", is_flat ? NULL : "/"},
+        {"prefix", *prefix ? prefix : NULL},
         {"restype", is_azure ? "container" : NULL},
         {is_azure ? "comp" : "list-type", is_azure ? "list" : "2"},
         {is_azure ? "marker" : "continuation-token", listing->marker},
         {is_azure ? "maxresults" : "max-keys", listing->wants_one ? "1" : NULL},
-        {"start-after", listing->after && !is_azure && !listing->marker
-                            ? arena_printf(scratch, "%s%s", listing->prefix, listing->after)
-                            : NULL},
+        {is_azure ? "startFrom" : "start-after", starts ? start : NULL},
     };
     for (size_t i = 0; i < COUNT_OF(more); i++)
         if (more[i].value)
@@ -112,6 +152,9 @@ static Status list_page(Listing *listing, Arena *scratch, Error *error)
     Status status = bucket_send(&reply, listing->bucket, &request, scratch, error);
     /* OneLake says so of a folder that isn't there. */
     if (status == STATUS_NOT_FOUND && is_azure && !listing->marker)
+        return STATUS_OK;
+    /* A refusal to start at a key is taken as an empty answer, which is then checked. */
+    if (reply.code == 400 && is_azure && starts)
         return STATUS_OK;
     if (status == STATUS_NOT_FOUND)
         return FAIL(error, STATUS_IO, "%s can't be listed (HTTP 404). Check the endpoint", request.path);
@@ -141,8 +184,17 @@ static int by_name_then_folder(const void *a, const void *b)
 Status objects_list(Bucket *bucket, const char *folder, const char *after, StoreEntryList *out, Arena *arena,
                     Error *error)
 {
-    Listing listing = {.bucket = bucket, .after = after, .arena = arena};
+    Listing listing = {.bucket = bucket,
+                       .after = after,
+                       .asks_start = after && !bucket->mishandles_start && !bucket->options.secret,
+                       .arena = arena};
     TRY(list_folder(&listing, folder, error));
+    if (listing.asks_start && !listing.entries.count && bucket->cloud == CLOUD_AZURE) {
+        listing.asks_start = false;
+        TRY(list_folder(&listing, folder, error));
+        if (listing.entries.count)
+            bucket->mishandles_start = true;
+    }
     StoreEntry *entries = listing.entries.items;
     if (listing.entries.count)
         qsort(entries, listing.entries.count, sizeof *entries, by_name_then_folder);
@@ -159,6 +211,14 @@ Status objects_visit_folder(Bucket *bucket, const char *folder, EntryVisitor vis
 {
     return list_folder(&(Listing){.bucket = bucket, .arena = scratch, .visit = visit, .context = context}, folder,
                        error);
+}
+
+Status objects_visit_below(Bucket *bucket, const char *folder, const char *prefix, EntryVisitor visit, void *context,
+                           Arena *scratch, Error *error)
+{
+    ASSERT(objects_traits(bucket)->lists_flat);
+    Listing listing = {.bucket = bucket, .below = prefix, .arena = scratch, .visit = visit, .context = context};
+    return list_folder(&listing, folder, error);
 }
 
 /* NULL when there is none, or when there are several that differ. */
@@ -180,7 +240,11 @@ static Status stat_object(Bucket *bucket, const char *path, bool seeks_folder, S
     Status status = is_root ? STATUS_NOT_FOUND
                             : bucket_send(&reply, bucket, &(Request){.method = "HEAD", .path = path}, scratch, error);
     if (!status) {
-        out->is_folder = option_is_on(string_map_get(&reply.headers, "x-ms-meta-hdi_isfolder"));
+        const char *type = string_map_get(&reply.headers, "x-ms-resource-type");
+        if (type)
+            bucket->folders = FOLDERS_REAL;
+        out->is_folder = (type && !strcmp(type, "directory")) ||
+                         option_is_on(string_map_get(&reply.headers, "x-ms-meta-hdi_isfolder"));
         return describe(out, path, length_of(&reply), string_map_get(&reply.headers, "last-modified"), error);
     }
     if (status == STATUS_NOT_FOUND && !is_root && !seeks_folder)

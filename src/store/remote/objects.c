@@ -1,26 +1,11 @@
 #include "store/remote/objects.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/system.h"
 #include "store/path.h"
-#include "store/remote/signature.h"
-#include "store/remote/xml.h"
-
-enum { BATCH_KEYS = 1000, PARALLEL_REQUESTS = 16 };
-
-const StoreTraits *objects_traits(void)
-{
-    static const StoreTraits TRAITS = {.reads_ahead = true,
-                                       .may_hide_parents = true,
-                                       .removal_batch_files = (size_t)4 * BATCH_KEYS,
-                                       .parallel_requests = PARALLEL_REQUESTS,
-                                       .uri_prefix = ""};
-    return &TRAITS;
-}
 
 Status objects_read(Bucket *bucket, const char *path, int64_t offset, size_t size_bytes, void *out, bool is_optional,
                     Error *error)
@@ -105,79 +90,4 @@ Status objects_probe(Bucket *bucket, const char *path, Arena *scratch, Error *er
                     bucket->root);
     bucket->is_probed = status == STATUS_EXISTS;
     return bucket->is_probed ? STATUS_OK : status;
-}
-
-typedef struct {
-    Bucket *bucket;
-    const char *const *paths;
-    size_t count, batch_count; /* the paths to a request */
-} Removal;
-
-static Status remove_one(Bucket *bucket, const char *path, Arena *scratch, Error *error)
-{
-    Reply reply;
-    Status status = bucket_send(&reply, bucket, &(Request){.method = "DELETE", .path = path, .outlasts_cancel = true},
-                                scratch, error);
-    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
-}
-
-/* A key that the batch fails for is tried again by itself, which also gives the reason. */
-static Status remove_batch(Bucket *bucket, const char *const *paths, size_t count, Arena *scratch, Error *error)
-{
-    Buffer *body = NULL;
-    TRY(buffer_in(&body, scratch, error));
-    buffer_append_string(body, "<Delete><Quiet>true</Quiet>");
-    for (size_t i = 0; i < count; i++) {
-        buffer_append_string(body, "<Object>");
-        xml_put(body, "Key", bucket_key(bucket, paths[i]));
-        buffer_append_string(body, "</Object>");
-    }
-    buffer_append_string(body, "</Delete>");
-    TRY(buffer_check(body, error));
-    unsigned char digest[16] = {0};
-    EVP_Digest(body->data, body->size, digest, NULL, EVP_md5(), NULL);
-    const char *checksum = base64_of((Text){(const char *)digest, sizeof digest}, scratch);
-    NEED(checksum, scratch, error);
-    Request request = {.method = "POST",
-                       .path = bucket->root,
-                       .query = PAIRS({"delete", ""}),
-                       .headers = PAIRS({"content-md5", checksum}),
-                       .body = buffer_view(body),
-                       .outlasts_cancel = true};
-    Reply reply;
-    XmlElements elements;
-    const char *key = "";
-    TRY(bucket_send(&reply, bucket, &request, scratch, error));
-    TRY(xml_parse(&elements, reply.body, scratch, error));
-    for (size_t i = 0; i < elements.count; i++) {
-        key = strcmp(elements.items[i].name, "Key") ? key : elements.items[i].text;
-        for (size_t j = 0; !strcmp(elements.items[i].name, "Error") && j < count; j++)
-            if (!strcmp(bucket_key(bucket, paths[j]), key))
-                TRY(remove_one(bucket, paths[j], scratch, error));
-    }
-    return STATUS_OK;
-}
-
-static Status remove_some(void *context, size_t item, size_t lane, Error *error)
-{
-    (void)lane;
-    const Removal *removal = context;
-    size_t first = item * removal->batch_count, count = MIN(removal->batch_count, removal->count - first);
-    Arena scratch = arena_on(removal->bucket->arena->budget);
-    Status status = count == 1 ? remove_one(removal->bucket, removal->paths[first], &scratch, error)
-                               : remove_batch(removal->bucket, removal->paths + first, count, &scratch, error);
-    arena_release(&scratch);
-    return status;
-}
-
-Status objects_remove(Bucket *bucket, const char *const *paths, size_t count, Arena *scratch, Error *error)
-{
-    TRY(objects_refuse_lock(bucket, error));
-    Removal removal = {
-        .bucket = bucket, .paths = paths, .count = count, .batch_count = bucket->cloud == CLOUD_S3 ? BATCH_KEYS : 1};
-    Pool *pool = pool_new(PARALLEL_REQUESTS);
-    NEED(pool, scratch, error);
-    Status status = pool_run(pool, DIV_UP(count, removal.batch_count), 0, remove_some, &removal, error);
-    pool_free(pool);
-    return status;
 }

@@ -4,7 +4,7 @@
 
 #include "store/remote/objects.h"
 
-static bool is_onelake(const Bucket *bucket)
+bool bucket_is_onelake(const Bucket *bucket)
 {
     const StorageOptions *options = &bucket->options;
     return bucket->cloud == CLOUD_AZURE &&
@@ -12,10 +12,10 @@ static bool is_onelake(const Bucket *bucket)
             (options->endpoint && url_find_in_host(options->endpoint, ".fabric.microsoft.com")));
 }
 
-/* An item, and the folders at its top such as Tables, are Fabric's own. */
-static bool is_managed(const char *key)
+size_t onelake_managed_bytes(const char *key)
 {
-    return strchr(key, '/') == strrchr(key, '/');
+    size_t item_bytes = strcspn(key, "/");
+    return key[item_bytes] ? item_bytes + 1 + strcspn(key + item_bytes + 1, "/") : item_bytes;
 }
 
 /* The DFS endpoint is known to mark a shortcut, and the blob endpoint, which is used for all else, is not. So only from
@@ -23,8 +23,9 @@ static bool is_managed(const char *key)
  */
 Status onelake_is_shortcut(Bucket *bucket, const char *folder, bool *out, Arena *scratch, Error *error)
 {
+    const char *key = bucket_key(bucket, folder);
     *out = false;
-    if (!is_onelake(bucket) || is_managed(bucket_key(bucket, folder)))
+    if (!bucket_is_onelake(bucket) || !key[onelake_managed_bytes(key)])
         return STATUS_OK;
     Reply reply;
     Status status =

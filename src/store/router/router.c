@@ -74,9 +74,20 @@ static Status find_bucket(Bucket **out, Store *store, const char *path, Error *e
     arena_release(&scratch);                         \
     return status
 
+/* Until a bucket has been used, they are those of any bucket. */
 static const StoreTraits *route_traits(Store *store, const char *path)
 {
-    return path_is_remote(path) ? objects_traits() : store_local()->traits(store, path);
+    if (!path_is_remote(path))
+        return store_local()->traits(store, path);
+    Router *router = (Router *)store;
+    const Bucket *bucket = NULL;
+    Text root = path_root(path);
+    pthread_mutex_lock(&router->lock);
+    for (size_t i = 0; !bucket && i < router->buckets.count; i++)
+        if (text_equal(text_of(router->buckets.items[i]->root), root))
+            bucket = router->buckets.items[i];
+    pthread_mutex_unlock(&router->lock);
+    return objects_traits(bucket);
 }
 
 static Status route_list(Store *store, const char *folder, const char *after, StoreEntryList *out, Arena *arena,
@@ -90,6 +101,13 @@ static Status route_visit_folder(Store *store, const char *folder, EntryVisitor 
 {
     ROUTE(folder, store_local()->visit_folder(store, folder, visit, context, error),
           objects_visit_folder(bucket, folder, visit, context, &scratch, error));
+}
+
+static Status route_visit_below(Store *store, const char *folder, const char *prefix, EntryVisitor visit, void *context,
+                                Error *error)
+{
+    ROUTE(folder, FAIL(error, STATUS_INTERNAL, "a disk has no flat listing"),
+          objects_visit_below(bucket, folder, prefix, visit, context, &scratch, error));
 }
 
 static Status route_stat(Store *store, const char *path, StoreEntry *out, Error *error)
@@ -198,7 +216,8 @@ static Status route_remove(Store *store, const char *const *paths, size_t count,
 
 static Status route_remove_folder(Store *store, const char *folder, Error *error)
 {
-    return path_is_remote(folder) ? STATUS_OK : store_local()->remove_folder(store, folder, error);
+    ROUTE(folder, store_local()->remove_folder(store, folder, error),
+          objects_remove_folder(bucket, folder, &scratch, error));
 }
 
 static void route_discard(Store *store, const char *const *paths, size_t count, const char *top)
@@ -272,6 +291,7 @@ Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error)
     *router = (Router){.store = {.traits = route_traits,
                                  .list = route_list,
                                  .visit_folder = route_visit_folder,
+                                 .visit_below = route_visit_below,
                                  .stat = route_stat,
                                  .stat_entry = route_stat_entry,
                                  .read = route_read,

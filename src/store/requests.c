@@ -1,0 +1,98 @@
+#include "store/requests.h"
+
+#include <stdlib.h>
+
+enum { SMALL_ITEM_BYTES = 1 << 20 };
+
+size_t request_lanes(Store *store, const char *path, const Runtime *runtime, size_t count)
+{
+    return MAX(store_parallel_requests(store_traits(store, path), count), pool_thread_count(runtime->pool));
+}
+
+size_t transfer_lanes(Store *store, const char *path, const Runtime *runtime, size_t count, int64_t size_bytes)
+{
+    bool are_small = (uint64_t)size_bytes / SMALL_ITEM_BYTES < count;
+    return are_small ? request_lanes(store, path, runtime, count) : pool_thread_count(runtime->pool);
+}
+
+Status requests_run(Runtime *runtime, size_t count, size_t lanes, PoolItem run, void *context, Error *error)
+{
+    if (MIN(lanes, count) <= pool_thread_count(runtime->pool))
+        return pool_run(runtime->pool, count, lanes, run, context, error);
+    Pool *pool = pool_new(lanes);
+    NEED(pool, runtime, error);
+    pool_set_budget(pool, runtime->budget);
+    Status status = pool_run(pool, count, 0, run, context, error);
+    pool_free(pool);
+    return status;
+}
+
+Status requests_run_each(Store *store, const char *path, Runtime *runtime, size_t count, PoolItem run, void *context,
+                         Error *error)
+{
+    return requests_run(runtime, count, request_lanes(store, path, runtime, count), run, context, error);
+}
+
+typedef struct {
+    Store *store;
+    Runtime *runtime;
+    const char *const *folders;
+    StoreEntryList *entries;
+    Arena *arenas; /* for each lane */
+} FolderRequests;
+
+static Status list_item(void *context, size_t item, size_t lane, Error *error)
+{
+    const FolderRequests *self = context;
+    TRY(runtime_check(self->runtime, error));
+    return self->store->list(self->store, self->folders[item], NULL, &self->entries[item], &self->arenas[lane], error);
+}
+
+Status store_list_each(StoreEntryList *out, Store *store, const char *const *folders, size_t count, Runtime *runtime,
+                       Arena *arena, Error *error)
+{
+    FolderRequests requests = {.store = store, .runtime = runtime, .folders = folders, .entries = out};
+    if (count <= 1) {
+        requests.arenas = arena;
+        return count ? list_item(&requests, 0, 0, error) : STATUS_OK;
+    }
+    size_t lanes = MIN(request_lanes(store, *folders, runtime, count), count);
+    TRY(arena_children(&requests.arenas, lanes, arena, error));
+    return requests_run(runtime, count, lanes, list_item, &requests, error);
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+static int deepest_first(const void *a, const void *b)
+{
+    return COMPARE(depth_of(*(const char *const *)b), depth_of(*(const char *const *)a));
+}
+
+static Status remove_item(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    const FolderRequests *self = context;
+    (void)self->store->remove_folder(self->store, self->folders[item], error);
+    return runtime_check(self->runtime, error);
+}
+
+void store_remove_folders(Store *store, const char **folders, size_t count, Runtime *runtime)
+{
+    if (!count || !store_traits(store, *folders)->may_keep_empty_folders)
+        return;
+    qsort((void *)folders, count, sizeof *folders, deepest_first);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && depth_of(folders[end]) == depth_of(folders[first]))
+            end++;
+        Error ignored;
+        FolderRequests requests = {.store = store, .runtime = runtime, .folders = folders + first};
+        if (requests_run_each(store, *folders, runtime, end - first, remove_item, &requests, &ignored))
+            return;
+    }
+}
