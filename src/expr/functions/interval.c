@@ -52,9 +52,20 @@ static Status scale_row(Value *out, const Value *args, Call *call)
     bool divides = call->expr->variant == OP_DIVIDE;
     if (divides && args[1].real == 0)
         return REJECT(call, "INTERVAL_DIVIDED_BY_ZERO", "an interval can't be divided by zero");
-    long double amount = (long double)args->integer;
-    amount = roundl(divides ? amount / args[1].real : amount * args[1].real);
-    return fabsl(amount) < 0x1p63L ? return_integer(out, (int64_t)amount, call) : reject_overflow(call);
+    /* As in Spark, a whole factor is exact and any other works in doubles. Both round a half away from zero. */
+    double factor = args[1].real;
+    int128 amount = args->integer;
+    if (factor == trunc(factor) && fabs(factor) < 0x1p63) {
+        int128 whole = (int64_t)factor;
+        amount = divides ? amount / whole + 2 * (amount % whole) / whole : amount * whole;
+    } else {
+        double scaled = round(divides ? (double)args->integer / factor : (double)args->integer * factor);
+        if (!(fabs(scaled) < 0x1p63))
+            return reject_overflow(call);
+        amount = (int64_t)scaled;
+    }
+    return amount > INT64_MIN && amount <= INT64_MAX ? return_integer(out, (int64_t)amount, call)
+                                                     : reject_overflow(call);
 }
 
 static const Function shift = {.row = shift_row}, scale = {.row = scale_row};
