@@ -35,8 +35,6 @@ class Conf:
     def _change(self, key: str, text: str | None) -> None:
         with self._session._working():
             _native.set_setting(self._session._engine, key, text)
-            if key.lower().startswith(_STORAGE):
-                self._session._storage[key.lower()] = text or ""
 
     def set(self, key: str, value: _sql.Setting) -> None:
         self._change(key, _sql.setting(value))
@@ -69,8 +67,6 @@ class Connection:
         folder = None if warehouse is None else os.fspath(warehouse)
         self._engine = _native.open_engine(folder, threading.main_thread().ident or 0)
         self._lock, self._shows_progress, self._process = threading.RLock(), progress, os.getpid()
-        self._storage: dict[str, str] = {}  # for workers, since a secret can't be read back
-        self._credentials = credentials
         self._view_files: dict[str, object] = {}  # what the views that were made of results read, by name in lower case
         if callback := credentials or table_credentials:
             _native.supply_credentials(self._engine, functools.partial(_ask, callback), callback is table_credentials)

@@ -3,28 +3,133 @@
 import concurrent.futures
 import functools
 import itertools
+import json
 import os
 import random
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import unquote
 
 from . import _native, _result, _sql, errors
-from ._connection import Connection, Credentials
+from ._connection import Connection
 from ._result import Result
+from ._shares import MIB, PoolShares, SparkShares, Worker
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 Executor: TypeAlias = "concurrent.futures.Executor | SparkSession"
-_Task = Callable[[int], str]
 _MACHINE_SETTINGS = ("shoal.threads", "shoal.memory.limit", "shoal.spill.directory")
 
 
-def _run_task(plan: str, conf: dict[str, str], credentials: Credentials | None, number: int) -> str:
-    session = Connection(conf=conf, credentials=credentials, progress=False)
-    with session._working():
-        return _native.optimize_run(session._engine, plan, number)
+@dataclass(frozen=True)
+class _Task:
+    """Runs any one task of a round. Schedulers log what they run, so its repr leaves the storage options out."""
+
+    plan: str = field(repr=False)
+    count: int
+    conf: dict[str, str]
+    shares: PoolShares | SparkShares
+    storage: dict[str, str] = field(repr=False)
+    source_storage: dict[str, dict[str, str]] = field(repr=False)  # by folder, for a shallow clone's files
+    may_be_refused: bool
+
+    def connect(self) -> Connection:
+        sources = self.source_storage.get if self.source_storage else None
+        session = Connection(storage_options=self.storage, table_credentials=sources, progress=False)
+        # By default a session takes all the cores that its process may use, and half the memory.
+        cores, half = (session.conf.get(key) or "" for key in _MACHINE_SETTINGS[:2])
+        threads, memory_bytes = self.shares.of_task(Worker(int(cores), 2 * _size_bytes(half)), self.count)
+        for key, value in (
+            {"shoal.threads": str(threads), "shoal.memory.limit": f"{memory_bytes}b"} | self.conf
+        ).items():
+            session.conf.set(key, value)
+        return session
+
+    def __call__(self, number: int) -> str | None:
+        """The outcome, or None if the task should be tried again with new credentials."""
+        session = self.connect()
+        try:
+            with session._working():
+                return _native.optimize_run(session._engine, self.plan, number)
+        except errors.StorageError:
+            if not self.may_be_refused:
+                raise
+            return None
+
+
+@dataclass(frozen=True)
+class _Cluster:
+    map: Callable[[_Task, list[int]], Iterable[str | None]]
+    workers: int
+    shares: PoolShares | SparkShares
+
+
+def _size_bytes(text: str) -> int:
+    """A size such as 512m or 4GB, or a plain number of MiB."""
+    digits, unit = re.findall(r"(\d+)([bkmgtp]?)", text.lower())[0]
+    return int(digits) << 10 * "bkmgtp".index(unit) if unit else int(digits) * MIB
+
+
+def _pool_cluster(pool: concurrent.futures.Executor, workers: int | None) -> _Cluster:
+    slots = getattr(pool, "_max_workers", None)  # which the pools of one machine have
+    return _Cluster(pool.map, workers or slots or len(os.sched_getaffinity(0)), PoolShares(slots))
+
+
+def _map_in_spark(spark: "SparkSession", task: _Task, numbers: list[int]) -> list[str | None]:
+    from pyspark.sql.functions import udf
+
+    run = udf(lambda index: task(numbers[index]), "string", useArrow=False).asNondeterministic()
+    return [row[0] for row in spark.range(0, len(numbers), 1, len(numbers)).select(run("id")).collect()]
+
+
+def _spark_cluster(spark: "SparkSession", workers: int | None) -> _Cluster:
+    """It uses only DataFrames and settings, since a session of Spark Connect has no SparkContext."""
+
+    def setting(key: str, default: str = "") -> str:
+        return spark.conf.get(f"spark.{key}", None) or default
+
+    if not workers:  # a range has a partition for each of the cluster's cores, and `tail` runs only the last
+        cores = spark.range(1 << 20).selectExpr("spark_partition_id() + 1").tail(1)[0][0]
+        workers = max(cores // int(setting("task.cpus", "1")), 1)
+    local = re.match(r"local(?:\[(\d+)|\[\*|$)", setting("master"))
+    executor_cores = (local[1] or "") if local else setting("executor.cores")
+    heap_bytes = _size_bytes(setting("driver.memory" if local else "executor.memory", "1g"))
+    shares = SparkShares(int(executor_cores) if executor_cores else None, heap_bytes)
+    return _Cluster(functools.partial(_map_in_spark, spark), workers, shares)
+
+
+def _is_remote(path: str) -> bool:
+    return bool(re.match(r"(?!file:)\w+://", path))
+
+
+def _places(plan: str) -> tuple[str, set[str]]:
+    """The table, and the folders of inputs that lie in other tables, as src/store/router/scope.c finds those."""
+    parsed = json.loads(plan)
+    paths = (path for task in parsed["tasks"] for path in task["inputs"] if _is_remote(path))
+    return parsed["table"], {unquote(re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", path)) for path in paths}
+
+
+def _run_round(session: Connection, cluster: _Cluster, conf: dict[str, str], plan: str, count: int) -> tuple[str, ...]:
+    """A round may outlast its credentials. So the tasks that fail on an object store are sent again with new ones, for
+    as long as others succeed. After a pass in which none does, a failure is the executor's to retry or to raise.
+    """
+    table, sources = _places(plan)
+    outcomes: dict[int, str] = {}
+    may_be_refused = _is_remote(table)
+    while pending := [number for number in range(count) if number not in outcomes]:
+        source_storage = {folder: session.storage_options(folder) for folder in sources}
+        storage = session.storage_options(table)
+        task = _Task(plan, count, conf, cluster.shares, storage, source_storage, may_be_refused)
+        done = {number: outcome for number, outcome in zip(pending, list(cluster.map(task, pending))) if outcome}
+        outcomes |= done
+        may_be_refused &= bool(done)
+        if len(outcomes) < count:  # credentials with no stated end are renewed when the store refuses the driver too
+            session._run(f"DESCRIBE HISTORY delta.{_sql.name(table)} LIMIT 1")
+    return tuple(outcomes.values())
 
 
 def _rerun_pauses(session: Connection) -> Iterator[float]:
@@ -37,48 +142,28 @@ def _rerun_pauses(session: Connection) -> Iterator[float]:
         yield random.uniform(0, 0.02 * 2 ** min(count, 6))
 
 
-def _run_in_pool(pool: concurrent.futures.Executor, task: _Task, count: int) -> list[str]:
-    return list(pool.map(task, range(count)))
-
-
-def _run_in_spark(spark: "SparkSession", task: _Task, count: int) -> list[str]:
-    return spark.sparkContext.parallelize(range(count), max(count, 1)).map(task).collect()
-
-
-def _worker_conf(session: Connection, threads: int, sharers: int) -> dict[str, str]:
-    """What the session has set holds for each task. Otherwise a task takes its share of the machine."""
-    listed = {record["key"]: record["value"] for record in _result.execute(session, "SET")._records()}
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    shares = {"shoal.threads": str(threads), "shoal.memory.limit": f"{max(memory_bytes // 2 // sharers, 1 << 28)}b"}
-    storage = {key: value for key, value in session._storage.items() if value}
-    return shares | storage | {key: listed[key] for key in _MACHINE_SETTINGS if key in listed}
-
-
 def optimize(
     session: Connection, statement: str, params: _sql.Parameters | None, executor: Executor, workers: int | None
 ) -> Result:
     """Plans again after a conflict, as a statement would be run again."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    run: Callable[[_Task, int], list[str]]
     if isinstance(executor, concurrent.futures.Executor):
-        workers = workers or int(getattr(executor, "_max_workers", cores))
-        run, threads = functools.partial(_run_in_pool, executor), max(cores // workers, 1)
-    elif hasattr(executor, "sparkContext"):
-        threads = int(executor.conf.get("spark.task.cpus", "1") or 1)
-        workers = workers or max(executor.sparkContext.defaultParallelism // threads, 1)
-        run = functools.partial(_run_in_spark, executor)
+        cluster = _pool_cluster(executor, workers)
+    elif hasattr(executor, "range") and hasattr(executor, "udf"):
+        cluster = _spark_cluster(executor, workers)
     else:
-        raise TypeError("executor must be a concurrent.futures.Executor, or a SparkSession that has a sparkContext")
-    conf = _worker_conf(session, threads, min(workers, max(cores // threads, 1)))
+        raise TypeError("executor must be a concurrent.futures.Executor or PySpark's SparkSession")
+    listed = _result.execute(session, "SET -v")._records()
+    conf = {
+        record["key"]: record["value"] for record in listed if record["isSet"] and record["key"] in _MACHINE_SETTINGS
+    }
 
     def attempt() -> Result:
         with session._bound(params, {}):
-            state: tuple[str, int] | _native.Rows = _native.optimize_plan(session._engine, statement, workers)
+            state: tuple[str, int] | _native.Rows = _native.optimize_plan(session._engine, statement, cluster.workers)
         while isinstance(state, tuple):
-            plan, count = state
-            outcomes = tuple(run(functools.partial(_run_task, plan, conf, session._credentials), count))
+            outcomes = _run_round(session, cluster, conf, *state)
             with session._working():
-                state = _native.optimize_end_round(session._engine, plan, outcomes)
+                state = _native.optimize_end_round(session._engine, state[0], outcomes)
         return Result(session, state)
 
     pauses = _rerun_pauses(session)

@@ -6,12 +6,20 @@
 #include "session/names.h"
 #include "store/path.h"
 
+static bool is_given(const Configuration *configuration, const SettingRule *rule)
+{
+    for (size_t i = 0; i < configuration->given.count; i++)
+        if (!strcmp(configuration->given.items[i].key, rule->key))
+            return true;
+    return false;
+}
+
 static Status list_settings(Run *run, bool verbose, Error *error)
 {
     const Configuration *configuration = &run->session->configuration;
     ResultBuilder *result;
     TRY(result_new(&result,
-                   verbose ? "key string, value string, `default` string, allowed string, meaning string"
+                   verbose ? "key string, value string, `default` string, allowed string, meaning string, isSet boolean"
                            : "key string, value string",
                    run->arena, error));
     for (const SettingRule *rule = SETTING_RULES; rule->key; rule++) {
@@ -23,6 +31,7 @@ static Status list_settings(Run *run, bool verbose, Error *error)
             result_string(result, rule->default_value);
             result_string(result, setting_allowed_values(rule).text);
             result_string(result, rule->help);
+            result_boolean(result, is_given(configuration, rule));
         }
     }
     for (size_t i = 0; !verbose && i < configuration->given.count; i++) {

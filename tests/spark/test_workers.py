@@ -19,7 +19,8 @@ from bench.spark_session import start_spark
 from harness import assert_table_holds, data_files, file_path, latest_version, live_files, write_fragments
 from harness.layouts import points, share_read
 from harness.program import HANG_SECONDS, PYTHON_PATH
-from shoal import Table
+from shoal import Table, _workers
+from shoal._shares import Worker
 
 SPARK_HOME = Path(pyspark.__file__).parent
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -113,7 +114,14 @@ def test_workers_share_one_cube(spark, table, local):
     assert_as_good_as(table, local)
     tracker = spark.sparkContext.statusTracker()
     stages = [stage for job in tracker.getJobIdsForGroup("shared") for stage in tracker.getJobInfo(job).stageIds]
-    assert [tracker.getStageInfo(stage).numTasks for stage in sorted(stages)] == [2, 4]
+    assert [tracker.getStageInfo(stage).numTasks for stage in sorted(stages)] == [1, 2, 4]  # 1 counts the cores
+
+
+def test_a_task_takes_its_share_of_the_worker_beside_the_heap(spark):
+    cluster = _workers._spark_cluster(spark, None)
+    assert (cluster.workers, cluster.shares.heap_bytes) == (2, 512 << 20)
+    shares, worker = cluster.shares, Worker(cores=4, memory_bytes=(512 + 4000) << 20)
+    assert cluster.map(lambda _: str(shares.of_task(worker, 1)), [0]) == [str((1, 500 << 20))]
 
 
 def test_a_failed_job_commits_nothing(spark, table):
