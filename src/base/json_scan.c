@@ -4,8 +4,25 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+#include "base/system.h"
+
+/* positions_of gives a bit for each of 16 bytes, which is set where the byte is `wanted`. */
 #ifdef __SSE2__
 #include <emmintrin.h>
+
+static unsigned positions_of(const char *block, char wanted)
+{
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)block), _mm_set1_epi8(wanted)));
+}
+#elif HAVE_NEON
+#include <arm_neon.h>
+
+static unsigned positions_of(const char *block, char wanted)
+{
+    uint8x16_t bits = vceqq_u8(vld1q_u8((const uint8_t *)block), vdupq_n_u8((uint8_t)wanted)) &
+                      vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
+    return vaddv_u8(vget_low_u8(bits)) | (unsigned)vaddv_u8(vget_high_u8(bits)) << 8;
+}
 #endif
 
 static bool is_space(char c)
@@ -33,11 +50,9 @@ static bool accept(JsonScan *scan, char c)
  */
 static const char *skip_blocks(const char *at, const char *end)
 {
-#ifdef __SSE2__
+#if defined(__SSE2__) || HAVE_NEON
     while (end - at >= 16) {
-        __m128i block = _mm_loadu_si128((const __m128i *)at);
-        unsigned quotes = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8('"')));
-        unsigned escapes = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8('\\')));
+        unsigned quotes = positions_of(at, '"'), escapes = positions_of(at, '\\');
         unsigned stops = (quotes & ~(escapes << 1)) | (escapes & escapes >> 1);
         if (stops)
             return at + __builtin_ctz(stops);

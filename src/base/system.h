@@ -37,3 +37,10 @@ static inline bool cpu_has_avx2(void)
     return false;
 }
 #endif
+
+/* Every arm64 processor has NEON, so a kernel under `#if HAVE_NEON` needs no check. */
+#if defined(__aarch64__)
+#define HAVE_NEON 1
+#else
+#define HAVE_NEON 0
+#endif

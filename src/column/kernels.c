@@ -132,13 +132,88 @@ static const Kernels avx2 = {.gather32 = gather32_avx2,
                              .sum_bytes = sum_bytes_avx2};
 #endif
 
+#if HAVE_NEON
+#include <arm_neon.h>
+
+/* NEON has no minimum of 64-bit integers, and its minimums of reals let a NaN through. So these compare and select. */
+#define LESSER_NEON(kind, value, bound) vbslq_##kind(vcltq_##kind(value, bound), value, bound)
+#define GREATER_NEON(kind, value, bound) vbslq_##kind(vcgtq_##kind(value, bound), value, bound)
+
+/* The last block may overlap the one before it. */
+#define MIN_MAX_NEON(name, portable_name, Item, Lanes, kind)                    \
+    static void name(const Item values[], size_t count, Item min[], Item max[]) \
+    {                                                                           \
+        size_t lane_count = sizeof(Lanes) / sizeof(Item);                       \
+        portable_name(values, MIN(count, lane_count), min, max);                \
+        if (count <= lane_count)                                                \
+            return;                                                             \
+        Lanes low = vld1q_##kind(values + count - lane_count), high = low;      \
+        for (size_t i = lane_count; i + lane_count < count; i += lane_count) {  \
+            Lanes block = vld1q_##kind(values + i);                             \
+            low = LESSER_NEON(kind, block, low);                                \
+            high = GREATER_NEON(kind, block, high);                             \
+        }                                                                       \
+        for (size_t lane = 0; lane < lane_count; lane++) {                      \
+            *min = MIN(*min, low[lane]);                                        \
+            *max = MAX(*max, high[lane]);                                       \
+        }                                                                       \
+    }
+
+MIN_MAX_NEON(min_max_uint32_neon, min_max_uint32, uint32_t, uint32x4_t, u32)
+MIN_MAX_NEON(min_max_int32_neon, min_max_int32, int32_t, int32x4_t, s32)
+MIN_MAX_NEON(min_max_int64_neon, min_max_int64, int64_t, int64x2_t, s64)
+
+#define MIN_MAX_REAL_NEON(name, portable_name, Real, Lanes, bits)                             \
+    static size_t name(const Real values[], size_t count, double *min, double *max)           \
+    {                                                                                         \
+        size_t lane_count = sizeof(Lanes) / sizeof(Real), whole = count - count % lane_count; \
+        size_t nan_count = portable_name(values + whole, count - whole, min, max);            \
+        Lanes low = vdupq_n_f##bits(INFINITY), high = -low;                                   \
+        for (size_t i = 0; i < whole; i += lane_count) {                                      \
+            Lanes block = vld1q_f##bits(values + i);                                          \
+            low = LESSER_NEON(f##bits, block, low);                                           \
+            high = GREATER_NEON(f##bits, block, high);                                        \
+            nan_count += vaddvq_u##bits(~vceqq_f##bits(block, block) & 1);                    \
+        }                                                                                     \
+        for (size_t lane = 0; lane < lane_count; lane++) {                                    \
+            *min = MIN(*min, low[lane]);                                                      \
+            *max = MAX(*max, high[lane]);                                                     \
+        }                                                                                     \
+        return nan_count;                                                                     \
+    }
+
+MIN_MAX_REAL_NEON(min_max_float_neon, min_max_float, float, float32x4_t, 32)
+MIN_MAX_REAL_NEON(min_max_double_neon, min_max_double, double, float64x2_t, 64)
+
+static size_t sum_bytes_neon(const uint8_t *bytes, size_t count)
+{
+    uint64x2_t sums = vdupq_n_u64(0);
+    size_t i = 0;
+    for (; i + 16 <= count; i += 16)
+        sums = vpadalq_u32(sums, vpaddlq_u16(vpaddlq_u8(vld1q_u8(bytes + i))));
+    return vaddvq_u64(sums) + (i < count ? sum_bytes(bytes + i, count - i) : 0);
+}
+
+/* NEON has no instruction that gathers. */
+static const Kernels neon = {.gather32 = gather32,
+                             .gather64 = gather64,
+                             .min_max_uint32 = min_max_uint32_neon,
+                             .min_max_int32 = min_max_int32_neon,
+                             .min_max_int64 = min_max_int64_neon,
+                             .min_max_float = min_max_float_neon,
+                             .min_max_double = min_max_double_neon,
+                             .sum_bytes = sum_bytes_neon};
+#endif
+
 const Kernels *kernels(void)
 {
 #if HAVE_AVX2
-    if (cpu_has_avx2())
-        return &avx2;
-#endif
+    return cpu_has_avx2() ? &avx2 : &portable;
+#elif HAVE_NEON
+    return &neon;
+#else
     return &portable;
+#endif
 }
 
 const Kernels *kernels_portable(void)

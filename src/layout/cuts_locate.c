@@ -2,8 +2,9 @@
  *
  * Which way a row goes at a node can't be predicted, so neither method here branches on it. `walk` moves a block of
  * rows down one level at a time, so that their memory loads overlap. For a small tree, `sweep` is faster: it visits
- * every node in order, and uses AVX2 to move whichever rows are at that node. One pass is enough, because a node comes
- * before those that it links to. A large tree over few keys is faster still as a grid, which needs one load for a row.
+ * every node in order, and uses AVX2 or NEON to move whichever rows are at that node. One pass is enough, because a
+ * node comes before those that it links to. A large tree over few keys is faster still as a grid, with one load for a
+ * row.
  */
 #include "base/system.h"
 #include "base/text.h"
@@ -12,6 +13,8 @@
 
 #if HAVE_AVX2
 #include <immintrin.h>
+#elif HAVE_NEON
+#include <arm_neon.h>
 #endif
 
 enum { WALKED_TOGETHER = 32, LEAST_GRID_CELLS = 32, MOST_GRID_POINTS = 1 << 18 };
@@ -43,9 +46,11 @@ static void walk(const Cuts *cuts, const CutRows *rows, size_t start, uint32_t *
     }
 }
 
-#if HAVE_AVX2
 /* Past this many nodes, walking one path a row is the faster. */
-enum { MOST_SWEPT_NODES = 128, SWEPT_REGISTERS = 8, SWEPT_ROWS = 8 * SWEPT_REGISTERS };
+enum { MOST_SWEPT_NODES = 128, SWEPT_ROWS = 64 };
+
+#if HAVE_AVX2
+enum { SWEPT_REGISTERS = SWEPT_ROWS / 8 };
 
 /* Works on 64 rows at a time, held in registers. Returns how many rows it did; `walk` does the rest. */
 TARGET_AVX2 static size_t sweep(const Cuts *cuts, const CutRows *rows, uint32_t *cells)
@@ -66,6 +71,31 @@ TARGET_AVX2 static size_t sweep(const Cuts *cuts, const CutRows *rows, uint32_t 
                 __m256i is_upper = _mm256_cmpeq_epi32(_mm256_max_epu32(places, threshold), places);
                 at[i] = _mm256_blendv_epi8(at[i], _mm256_blendv_epi8(lower, upper, is_upper),
                                            _mm256_cmpeq_epi32(at[i], here));
+            }
+        }
+        memcpy(cells + start, at, sizeof at);
+    }
+    return start;
+}
+#elif HAVE_NEON
+enum { SWEPT_REGISTERS = SWEPT_ROWS / 4 };
+
+static size_t sweep(const Cuts *cuts, const CutRows *rows, uint32_t *cells)
+{
+    const CutTree *tree = cuts->tree;
+    size_t start = 0;
+    for (; start + SWEPT_ROWS <= rows->count; start += SWEPT_ROWS) {
+        uint32x4_t at[SWEPT_REGISTERS];
+        for (size_t i = 0; i < SWEPT_REGISTERS; i++)
+            at[i] = vdupq_n_u32(tree->root);
+        for (size_t number = cuts->cell_count; number < tree->nodes.count; number++) {
+            const CutNode *node = &tree->nodes.items[number];
+            const uint32_t *column = column_of(rows, node->column) + start;
+            uint32x4_t here = vdupq_n_u32((uint32_t)number), threshold = vdupq_n_u32(node->threshold);
+            uint32x4_t lower = vdupq_n_u32(node->next[0]), upper = vdupq_n_u32(node->next[1]);
+            for (size_t i = 0; i < SWEPT_REGISTERS; i++) {
+                uint32x4_t is_upper = vcgeq_u32(vld1q_u32(column + 4 * i), threshold);
+                at[i] = vbslq_u32(vceqq_u32(at[i], here), vbslq_u32(is_upper, upper, lower), at[i]);
             }
         }
         memcpy(cells + start, at, sizeof at);
@@ -123,8 +153,8 @@ void cuts_locate(const Cuts *cuts, const CutRows *rows, uint32_t *cells)
         return;
     }
     size_t done = 0;
-#if HAVE_AVX2
-    if (cpu_has_avx2() && cuts->tree->nodes.count - cuts->cell_count <= MOST_SWEPT_NODES)
+#if HAVE_AVX2 || HAVE_NEON
+    if ((HAVE_NEON || cpu_has_avx2()) && cuts->tree->nodes.count - cuts->cell_count <= MOST_SWEPT_NODES)
         done = sweep(cuts, rows, cells);
 #endif
     walk(cuts, rows, done, cells);

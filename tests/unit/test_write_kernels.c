@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "column/kernels.h"
 #include "parquet/codec.h"
 #include "parquet/read/decode_integers.h"
@@ -48,6 +49,56 @@ static void test_packing_agrees_with_its_twin_at_every_width(void **state)
         pack_kernels_portable()->pack(twin, values, MOST / 8, width);
         assert_memory_equal(fast, twin, MOST / 8 * width);
     }
+}
+
+static void test_unpacking_gives_back_what_was_packed_from_any_start(void **state)
+{
+    (void)state;
+    uint64_t seed = 7;
+    const Unpackers *sets[] = {unpackers(), unpackers_portable()};
+    for (unsigned width = 1; width <= 32; width++) {
+        uint32_t values[80], unpacked[80];
+        uint8_t packed[sizeof values + PACK_SLACK_BYTES + UNPACK_PADDING] = {0};
+        fill_runs(values, COUNT_OF(values), width, 1, &seed);
+        pack_kernels_portable()->pack(packed, values, COUNT_OF(values) / 8, width);
+        for (size_t first = 0; first < 16; first++) {
+            for (size_t i = 0; i < COUNT_OF(sets); i++) {
+                size_t count = 48 + random_next(&seed) % 16;
+                memset(unpacked, 0, sizeof unpacked);
+                sets[i]->bits(unpacked, packed, width, first, count);
+                assert_memory_equal(unpacked, values + first, count * sizeof *values);
+                assert_int_equal(unpacked[count], 0);
+            }
+        }
+    }
+}
+
+static void test_joining_streams_agrees_with_its_twin_at_every_width_and_length(void **state)
+{
+    (void)state;
+    enum { WIDEST = 9, STRIDE = 70 };
+    uint64_t seed = 8;
+    uint8_t streams[WIDEST * STRIDE];
+    for (size_t i = 0; i < sizeof streams; i++)
+        streams[i] = (uint8_t)random_next(&seed);
+    for (size_t width = 1; width <= WIDEST; width++) {
+        for (size_t count = 1; count <= STRIDE; count++) {
+            uint8_t fast[sizeof streams] = {0}, twin[sizeof streams] = {0};
+            unpackers()->streams(fast, streams, width, STRIDE, count);
+            unpackers_portable()->streams(twin, streams, width, STRIDE, count);
+            assert_memory_equal(fast, twin, sizeof fast);
+            assert_int_equal(fast[count * width - 1], streams[(width - 1) * STRIDE + count - 1]);
+        }
+    }
+}
+
+static void test_a_processor_with_vector_instructions_gets_the_fast_sets(void **state)
+{
+    (void)state;
+    bool has_vectors = HAVE_NEON || cpu_has_avx2();
+    assert_int_equal(kernels() != kernels_portable(), has_vectors);
+    assert_int_equal(pack_kernels() != pack_kernels_portable(), has_vectors);
+    assert_int_equal(unpackers() != unpackers_portable(), has_vectors);
 }
 
 static void test_flags_and_repeats_agree_with_their_twins_at_every_length(void **state)
@@ -185,6 +236,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_packing_agrees_with_its_twin_at_every_width),
+        cmocka_unit_test(test_unpacking_gives_back_what_was_packed_from_any_start),
+        cmocka_unit_test(test_joining_streams_agrees_with_its_twin_at_every_width_and_length),
+        cmocka_unit_test(test_a_processor_with_vector_instructions_gets_the_fast_sets),
         cmocka_unit_test(test_flags_and_repeats_agree_with_their_twins_at_every_length),
         cmocka_unit_test(test_bounds_of_reals_agree_with_their_twins_and_leave_out_nan),
         FIXTURE_TEST(test_hybrid_runs_decode_to_their_values),

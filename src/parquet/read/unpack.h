@@ -1,4 +1,4 @@
-/* The inner loops of page decoding, in a portable and an AVX2 form. */
+/* The inner loops of page decoding, in a portable, an AVX2 and a NEON form. */
 #pragma once
 
 #include "base/common.h"

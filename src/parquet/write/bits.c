@@ -6,6 +6,8 @@
 
 #if HAVE_AVX2
 #include <immintrin.h>
+#elif HAVE_NEON
+#include <arm_neon.h>
 #endif
 
 enum { GROUP = 8, MAX_VARINT_BYTES = 10 };
@@ -94,6 +96,56 @@ TARGET_AVX2 static void mark_repeats_avx2(uint8_t *out, const uint32_t *values, 
     }
     mark_repeats_portable(out + i / 8, values + i, count - i);
 }
+#elif HAVE_NEON
+/* Joins four values into a string of 4 * width bits that starts at `first_bit`. A negative shift is to the right. */
+static uint8x16_t join_four(const uint32_t *values, unsigned width, int64_t first_bit)
+{
+    uint64x2_t four = vreinterpretq_u64_u32(vld1q_u32(values));
+    uint64x2_t pairs = (four & UINT32_MAX) | (four >> 32 << width);
+    int64x2_t up = {first_bit, first_bit + 2 * (int64_t)width};
+    uint64x2_t low = vshlq_u64(pairs, up), carried = vshlq_u64(pairs, up - 64);
+    return vreinterpretq_u8_u64(vzip1q_u64(low, vdupq_n_u64(0)) | vzip2q_u64(low, carried));
+}
+
+/* At an odd width the upper string starts in mid-byte, and is given the lower string's last 4 bits. */
+static void pack_neon(uint8_t *out, const uint32_t *values, size_t group_count, unsigned width)
+{
+    if (width > 30) {
+        pack_portable(out, values, group_count, width);
+        return;
+    }
+    const uint8x16_t shared_byte = vsetq_lane_u8((uint8_t)(width / 2), vdupq_n_u8(UINT8_MAX), 0);
+    for (size_t group = 0; group < group_count; group++, values += GROUP, out += width) {
+        uint8x16_t lower = join_four(values, width, 0), upper = join_four(values + 4, width, width % 2 * 4LL);
+        vst1q_u8(out, lower);
+        vst1q_u8(out + width / 2, upper | vqtbl1q_u8(lower, shared_byte));
+    }
+}
+
+/* A bit for each of eight comparisons. */
+static uint8_t bits_of(uint8x8_t answers)
+{
+    return vaddv_u8(answers & (uint8x8_t){1, 2, 4, 8, 16, 32, 64, 128});
+}
+
+static void pack_flags_neon(uint8_t *out, const uint8_t *flags, size_t count, uint8_t wanted)
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        out[i / 8] = bits_of(vceq_u8(vld1_u8(flags + i), vdup_n_u8(wanted)));
+    pack_flags_portable(out + i / 8, flags + i, count - i, wanted);
+}
+
+static void mark_repeats_neon(uint8_t *out, const uint32_t *values, size_t count)
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        uint32x4_t lower = vceqq_u32(vld1q_u32(values + i), vld1q_u32(values + i + 1));
+        uint32x4_t upper = vceqq_u32(vld1q_u32(values + i + 4), vld1q_u32(values + i + 5));
+        out[i / 8] = bits_of(vmovn_u16(vmovn_high_u32(vmovn_u32(lower), upper)));
+    }
+    mark_repeats_portable(out + i / 8, values + i, count - i);
+}
 #endif
 
 const PackKernels *pack_kernels_portable(void)
@@ -108,10 +160,14 @@ const PackKernels *pack_kernels(void)
 #if HAVE_AVX2
     static const PackKernels avx2 = {
         .pack = pack_avx2, .pack_flags = pack_flags_avx2, .mark_repeats = mark_repeats_avx2};
-    if (cpu_has_avx2())
-        return &avx2;
-#endif
+    return cpu_has_avx2() ? &avx2 : pack_kernels_portable();
+#elif HAVE_NEON
+    static const PackKernels neon = {
+        .pack = pack_neon, .pack_flags = pack_flags_neon, .mark_repeats = mark_repeats_neon};
+    return &neon;
+#else
     return pack_kernels_portable();
+#endif
 }
 
 static uint8_t *put_varint(uint8_t *out, uint64_t value)
