@@ -27,8 +27,14 @@ WITH_TSAN = TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:detect
     LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so) libstdc++.so.6"
 FUZZ_SECONDS ?= 600
 FUZZERS ?= parquet actions statistics deletion_vector sql text
+ARM64_BUILD := $(RELEASE) -DCMAKE_C_FLAGS=
+ifeq ($(QUICK),ON) # test_sessions starts thousands of threads, which is slow under qemu
+ARM64_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+ARM64_LEFT_OUT := --exclude-regex test_sessions
+ARM64_DEMO_APPENDS := 4
+endif
 
-.PHONY: all demo test test-faults test-install test-spark test-stores sanitize sanitize-threads fuzz wheel lint bench clean with-tests
+.PHONY: all demo arm64 test test-arm64 test-faults test-install test-spark test-stores sanitize sanitize-threads fuzz wheel lint bench clean with-tests
 .NOTPARALLEL:
 
 all:
@@ -49,9 +55,22 @@ test: with-tests
 # auditwheel copies in the system libraries that the wheel needs.
 wheel:
 	@scripts/setup.sh build test
+	@scripts/wheel_toolchain.sh build/manylinux
 	rm -rf build/wheel dist
-	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/wheel -Cbuild-dir=build/wheel-objects .
-	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/wheel -Cbuild-dir=build/manylinux/objects \
+	    -Ccmake.define.CMAKE_TOOLCHAIN_FILE=cmake/manylinux.cmake .
+	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair --strip --plat manylinux_2_28_x86_64 --only-plat \
+	    --ldpaths "$(CURDIR)/build/manylinux/usr/lib" --wheel-dir dist build/wheel/*.whl
+
+arm64:
+	@scripts/setup.sh build arm64
+	@scripts/arm64_libraries.sh build/arm64/sysroot
+	@$(call build,build/arm64,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake $(ARM64_BUILD) -DSHOAL_TESTS=ON)
+
+test-arm64: with-tests arm64
+	$(call unit_tests,build/arm64) $(ARM64_LEFT_OUT)
+	scripts/demo.sh scripts/arm64_shoal.sh build/arm64/demo $(ARM64_DEMO_APPENDS)
+	SHOAL_BIN=build/shoal $(PYTEST_ALL) tests/arm64
 
 test-install: with-tests wheel
 	@scripts/setup.sh browser

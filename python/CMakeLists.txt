@@ -9,6 +9,11 @@ set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPU
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION shoal)
+  if(SHOAL_BUNDLED_DATA)
+    install(DIRECTORY ${SHOAL_BUNDLED_DATA}/licenses DESTINATION ${SKBUILD_METADATA_DIR})
+    install(DIRECTORY ${SHOAL_BUNDLED_DATA}/zoneinfo DESTINATION shoal/data)
+    install(FILES ${SHOAL_BUNDLED_DATA}/cacert.pem DESTINATION shoal/data)
+  endif()
 else()
   file(GLOB PACKAGE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} shoal/*.py)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shoal)

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Makes a fragmented table, and shows what clustering does to the files that a query scans: demo.sh PROGRAM FOLDER
+# Makes a fragmented table, and shows what clustering does to the files that a query scans:
+#   demo.sh PROGRAM FOLDER [APPENDS]
 set -euo pipefail
 
 program=$1
 export SHOAL_WAREHOUSE=$2
-appends=100
+appends=${3:-100}
 rows=40000
 
 heading() {

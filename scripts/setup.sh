@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes sure that this machine has what the named jobs need: setup.sh build|test|lint|spark|stores|browser|fuzz|bench ...
+# Makes sure that this machine has what the named jobs need: setup.sh build|test|lint|spark|stores|arm64|browser|fuzz|bench ...
 # On Debian and Ubuntu it installs what is missing. Elsewhere it names it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -76,6 +76,11 @@ look_for() {
         need maven command -v mvn
         need python3-venv has_python
         ;;
+    arm64)
+        need gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+        need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+        need qemu-user command -v qemu-aarch64
+        ;;
     browser)
         need chromium command -v chromium chromium-browser
         ;;
@@ -91,7 +96,7 @@ look_for() {
         need python3-venv has_python
         ;;
     *)
-        echo "usage: $0 build|test|lint|spark|stores|browser|fuzz|bench ..." >&2
+        echo "usage: $0 build|test|lint|spark|stores|arm64|browser|fuzz|bench ..." >&2
         exit 2
         ;;
     esac
@@ -136,9 +141,9 @@ make_environment() {
 
 # Delta's package chooses the version of Spark. mypy needs it too, for its types.
 install_spark() {
-    [ -x .venv/bin/pyspark ] && return
+    [ -x .venv/bin/pyspark ] && .venv/bin/python -c 'import grpc_status' 2>/dev/null && return
     echo "Installing Spark and Delta into .venv"
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile delta-spark
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile delta-spark 'pyspark[connect]'
 }
 
 # They have to match both packages.

@@ -12,6 +12,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#ifdef SHOAL_BUNDLED
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#endif
+
 #include "base/text.h"
 
 size_t platform_allowed_cores(void)
@@ -20,41 +26,58 @@ size_t platform_allowed_cores(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 0 : (size_t)CPU_COUNT(&allowed);
 }
 
-/* The first line of a file that starts with `prefix`, less the prefix; empty when there is none. */
-static void read_line(const char *path, const char *prefix, char *out, size_t size)
-{
-    char line[PATH_MAX];
-    out[0] = '\0';
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    while (!out[0] && fgets(line, sizeof line, file))
-        if (text_starts_with(text_of(line), prefix))
-            snprintf(out, size, "%.*s", TEXT_ARG(text_trim(text_of(line + strlen(prefix)))));
-    fclose(file);
-}
-
 /* A control file holds "amount" or "amount period". Anything else, such as "max" or -1, is no limit. */
 static uint64_t read_limit(const char *group, const char *name)
 {
     char path[PATH_MAX + 64], line[64], *rest = NULL;
     snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
-    read_line(path, "", line, sizeof line);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return UINT64_MAX;
+    line[fread(line, 1, sizeof line - 1, file)] = '\0';
+    fclose(file);
     long long amount = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
     if (amount <= 0)
         return UINT64_MAX;
     return period > 0 ? DIV_UP((uint64_t)amount, (uint64_t)period) : (uint64_t)amount;
 }
 
-/* The lowest limit of this process's version 2 control group and those above it. */
-static uint64_t group_limit(const char *name)
+/* A group of version 1 keeps its period in a file of its own. */
+static uint64_t read_old_core_limit(const char *group, const char *name)
+{
+    uint64_t quota = read_limit(group, name), period = read_limit(group, "cpu.cfs_period_us");
+    return quota == UINT64_MAX ? quota : quota / period + (quota % period != 0);
+}
+
+/* This process's group, below /sys/fs/cgroup. Each line is "number:controllers:path", and version 2 names none. */
+static void find_group(char *out, size_t size, const char *controller)
+{
+    char line[PATH_MAX], wanted[32], listed[sizeof line + 2];
+    int start = snprintf(out, size, "%s%s", *controller ? "/" : "", controller);
+    snprintf(wanted, sizeof wanted, ",%s,", controller);
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    if (!file)
+        return;
+    while (fgets(line, sizeof line, file)) {
+        const char *names = strchr(line, ':'), *path = names ? strchr(++names, ':') : NULL;
+        if (!path)
+            continue;
+        snprintf(listed, sizeof listed, ",%.*s,", (int)(path - names), names);
+        if (strstr(listed, wanted))
+            snprintf(out + start, size - (size_t)start, "%.*s", TEXT_ARG(text_trim(text_of(path + 1))));
+    }
+    fclose(file);
+}
+
+/* The lowest limit of this process's group and those above it. A container may see only its own, as the topmost. */
+static uint64_t group_limit(const char *controller, const char *name, uint64_t (*read)(const char *, const char *))
 {
     char group[PATH_MAX];
-    read_line("/proc/self/cgroup", "0::", group, sizeof group);
-    uint64_t limit = read_limit(group, name);
+    find_group(group, sizeof group, controller);
+    uint64_t limit = read(group, name);
     for (char *slash = strrchr(group, '/'); slash; slash = strrchr(group, '/')) {
         *slash = '\0';
-        uint64_t above = read_limit(group, name);
+        uint64_t above = read(group, name);
         limit = MIN(limit, above);
     }
     return limit;
@@ -63,16 +86,15 @@ static uint64_t group_limit(const char *name)
 /* A machine has control groups of version 1 or 2, so each quota is the lower of what the two say. */
 uint64_t platform_core_quota(void)
 {
-    uint64_t quota = group_limit("cpu.max"), old_quota = read_limit("/cpu", "cpu.cfs_quota_us");
-    if (old_quota == UINT64_MAX)
-        return quota;
-    uint64_t period = read_limit("/cpu", "cpu.cfs_period_us");
-    return MIN(quota, old_quota / period + (old_quota % period != 0));
+    uint64_t quota = group_limit("", "cpu.max", read_limit);
+    uint64_t old_quota = group_limit("cpu", "cpu.cfs_quota_us", read_old_core_limit);
+    return MIN(quota, old_quota);
 }
 
 uint64_t platform_memory_quota_bytes(void)
 {
-    uint64_t limit = group_limit("memory.max"), old_limit = read_limit("/memory", "memory.limit_in_bytes");
+    uint64_t limit = group_limit("", "memory.max", read_limit);
+    uint64_t old_limit = group_limit("memory", "memory.limit_in_bytes", read_limit);
     return MIN(limit, old_limit);
 }
 
@@ -135,9 +157,47 @@ const char *platform_libcurl_name(void)
     return "libcurl.so.4";
 }
 
-/* The wheel's libcurl looks where Debian keeps them, and so needs telling on Red Hat's systems. */
+#ifdef SHOAL_BUNDLED
+static char bundled_zones[PATH_MAX], bundled_certificates[PATH_MAX];
+
+/* The program and the extension lie in different folders, but both find their libraries in shoal.libs. */
+static void find_bundled_data(void)
+{
+    Dl_info library;
+    if (!dladdr((void *)curl_easy_init, &library))
+        return;
+    int size = (int)(strrchr(library.dli_fname, '/') - library.dli_fname);
+    snprintf(bundled_zones, PATH_MAX, "%.*s/../shoal/data/zoneinfo", size, library.dli_fname);
+    snprintf(bundled_certificates, PATH_MAX, "%.*s/../shoal/data/cacert.pem", size, library.dli_fname);
+}
+
+static pthread_once_t bundle_is_found = PTHREAD_ONCE_INIT;
+
+/* The bundled libcurl knows no system's place for them. */
 const char *platform_certificates(void)
 {
-    static const char RED_HAT[] = "/etc/pki/tls/certs/ca-bundle.crt";
-    return access(RED_HAT, R_OK) == 0 ? RED_HAT : NULL;
+    static const char *const PLACES[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                                         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+    for (size_t i = 0; i < COUNT_OF(PLACES); i++)
+        if (access(PLACES[i], R_OK) == 0)
+            return PLACES[i];
+    pthread_once(&bundle_is_found, find_bundled_data);
+    return bundled_certificates;
 }
+
+const char *platform_spare_time_zones(void)
+{
+    pthread_once(&bundle_is_found, find_bundled_data);
+    return bundled_zones;
+}
+#else
+const char *platform_certificates(void)
+{
+    return NULL;
+}
+
+const char *platform_spare_time_zones(void)
+{
+    return NULL;
+}
+#endif

@@ -32,5 +32,7 @@ int platform_is_on_fuse(bool *out, const char *path);
 
 /* The name by which dlopen finds libcurl. */
 const char *platform_libcurl_name(void);
-/* The system's file of trusted certificates, where libcurl may not find it by itself; otherwise NULL. */
+/* The file of trusted certificates, where libcurl may not find it by itself; otherwise NULL. */
 const char *platform_certificates(void);
+/* The wheel's own folder of time zones, for a system that lacks them; NULL in other builds. */
+const char *platform_spare_time_zones(void);

@@ -1,7 +1,10 @@
 #include "base/time.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/platform.h"
 
 /* ---- The calendar. Years start in March here, so that the leap day comes last; 400 years make an era. ---- */
 
@@ -212,15 +215,22 @@ static bool parse_zone_file(TimeZone *zone, const uint8_t *file, size_t size)
     return true;
 }
 
+static FILE *open_zone_file(const char *folder, const char *region)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, region);
+    return fopen(path, "rbe");
+}
+
 static bool read_zone_file(TimeZone *zone, const char *region)
 {
     /* Without dots, the name can't leave the folder. */
     if (strspn(region, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789/_+-") != strlen(region))
         return false;
     const char *folder = getenv("TZDIR");
-    char path[512];
-    snprintf(path, sizeof path, "%s/%s", folder && *folder ? folder : "/usr/share/zoneinfo", region);
-    FILE *file = fopen(path, "rbe");
+    FILE *file = open_zone_file(folder && *folder ? folder : "/usr/share/zoneinfo", region);
+    if (!file && platform_spare_time_zones())
+        file = open_zone_file(platform_spare_time_zones(), region);
     if (!file)
         return false;
     uint8_t bytes[MAX_ZONE_FILE_BYTES + 1];

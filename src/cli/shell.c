@@ -74,6 +74,9 @@ void shell_begin(shoal_session *session)
 {
     completing = session;
     (void)setlocale(LC_CTYPE, "");
+#ifdef SHOAL_BUNDLED /* the wheel's ncurses knows only the last of these */
+    (void)setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
+#endif
     rl_readline_name = "shoal";
     rl_attempted_completion_function = complete;
     using_history();

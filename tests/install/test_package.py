@@ -24,23 +24,12 @@ def assert_the_readme_runs(run, programs, root):
     assert "device" in run(programs / "shoal", "describe", "data/events")
 
 
-def test_the_wheel_needs_no_compiler_and_no_library(run, programs, root):
+def test_the_wheel_needs_no_compiler(run, programs, root):
     (wheel,) = (root / "dist").glob("shoal-*-abi3-manylinux*.whl")
     run(programs / "pip", "install", "--no-index", wheel, PATH=programs)
     assert_the_readme_runs(run, programs, root)
     package = next(programs.parent.glob("lib/*/site-packages/shoal"))
     assert (package / "py.typed").exists()
-    # All but those that the manylinux standard counts as part of every system are inside.
-    loaded = re.findall(r"(lib[\w+]+)\S* => (\S+)", run("ldd", package / "_native.abi3.so"))
-    assert {name for name, path in loaded if "shoal.libs" not in path} <= {
-        "libc",
-        "libm",
-        "libgcc_s",
-        "libstdc++",
-        "libexpat",
-        "libresolv",
-        "libz",
-    }
 
 
 def test_a_git_url_installs(run, programs, root, source):

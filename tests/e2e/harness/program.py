@@ -57,8 +57,8 @@ class Shoal:
     Every method takes `start`'s options. `conf` holds the settings for all later calls.
     """
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, program=PROGRAM):
+        self.folder, self.program = folder, program
         self.warehouse = folder / "warehouse"
         self.conf = {"shoal.optimize.verify": "true"}
 
@@ -69,7 +69,7 @@ class Shoal:
 
     def start(self, *arguments, conf=None, env=None, limits=None, **popen):
         """Starts `shoal ARGUMENTS`. `conf` adds settings; `limits` is like {resource.RLIMIT_NOFILE: 256}."""
-        command = [str(PROGRAM), *map(str, arguments[:1])]
+        command = [str(self.program), *map(str, arguments[:1])]
         for key, value in {**self.conf, **(conf or {})}.items():
             command += ["--conf", f"{key}={str(value).lower() if isinstance(value, bool) else value}"]
         command += map(str, arguments[1:])
