@@ -4,19 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum {
-    SIGNS_IN = 1,
-    SECRET = 2,
-    FLAG = 4,
-    DURATION = 8,
-    COUNT = 16,
-    NAME_ONLY = 32,  /* its name is kept in place of its value */
-    UNPREFIXED = 64, /* its variable in the environment has no prefix */
-    NOT_LISTED = 256,
-    GIVEN_ONLY = 128 /* it is not read from the environment */
-};
-enum { S3 = 1 << CLOUD_S3, AZURE = 1 << CLOUD_AZURE, GCS = 1 << CLOUD_GCS, ANY = S3 | AZURE | GCS };
-enum { MOUNT = 1 << CLOUD_MOUNT };
+#include "store/option_rules.h"
+
+enum { VARIABLE_BYTES = 80 };
 
 /* Each name may also be written after one of its cloud's prefixes, and only so in the environment. */
 static const char *const PREFIXES[][3] = {
@@ -24,72 +14,6 @@ static const char *const PREFIXES[][3] = {
     [CLOUD_AZURE] = {"", "azure_storage_", "azure_"},
     [CLOUD_GCS] = {"", "google_"},
     [CLOUD_MOUNT] = {"", "mount_"},
-};
-
-typedef struct {
-    size_t offset;
-    unsigned clouds, traits;
-    const char *names[4];
-} OptionRule;
-
-#define OPTION(member) offsetof(StorageOptions, member)
-
-static const OptionRule RULES[] = {
-    {OPTION(endpoint), ANY, 0, {"endpoint_url_s3", "endpoint_url", "endpoint", "base_url"}},
-    {OPTION(region), S3, 0, {"region", "default_region"}},
-    {OPTION(account), AZURE, 0, {"account_name"}},
-    {OPTION(allow_http), ANY, FLAG, {"allow_http"}},
-    {OPTION(virtual_hosted), S3, FLAG, {"virtual_hosted_style_request"}},
-    {OPTION(use_fabric), AZURE, FLAG, {"use_fabric_endpoint"}},
-    {OPTION(certificates), ANY, 0, {"certificate_path", "ca_bundle"}},
-    {OPTION(timeout), ANY, DURATION, {"timeout"}},
-    {OPTION(connect_timeout), ANY, DURATION, {"connect_timeout"}},
-    {OPTION(max_retries), ANY, COUNT, {"max_retries"}},
-    {OPTION(disable_bulk_delete), S3, FLAG, {"disable_bulk_delete"}},
-    {OPTION(credentials_file), S3, 0, {"shared_credentials_file"}},
-    {OPTION(config_file), S3, 0, {"config_file"}},
-    {OPTION(session_name), S3, 0, {"role_session_name"}},
-    {OPTION(sts_endpoint), S3, 0, {"endpoint_url_sts"}},
-    {OPTION(authority_host), AZURE, 0, {"authority_host"}},
-    {OPTION(metadata_endpoint), ANY, 0, {"metadata_endpoint"}},
-    {OPTION(client_id), AZURE, 0, {"client_id"}},
-    {OPTION(tenant_id), AZURE, 0, {"tenant_id", "authority_id"}},
-    {OPTION(key_id), S3, SIGNS_IN | SECRET, {"access_key_id"}},
-    {OPTION(secret), S3, SIGNS_IN | SECRET, {"secret_access_key"}},
-    {OPTION(secret), AZURE, SIGNS_IN | SECRET, {"account_key", "access_key", "master_key"}},
-    {OPTION(token), S3, SIGNS_IN | SECRET, {"session_token", "token"}},
-    {OPTION(token), AZURE | GCS, SIGNS_IN | SECRET, {"bearer_token", "token"}},
-    {OPTION(sas), AZURE, SIGNS_IN | SECRET, {"sas_token", "sas_key"}},
-    {OPTION(client_secret), AZURE, SIGNS_IN | SECRET, {"client_secret"}},
-    {OPTION(profile), S3, SIGNS_IN, {"profile"}},
-    {OPTION(token_file), S3, SIGNS_IN, {"web_identity_token_file"}},
-    {OPTION(token_file), AZURE, SIGNS_IN, {"federated_token_file"}},
-    {OPTION(role), S3, NOT_LISTED, {"role_arn"}},
-    /* Secret, since people put the key itself here by mistake. */
-    {OPTION(key_file), GCS, SIGNS_IN | SECRET, {"service_account", "service_account_path", "application_credentials"}},
-    {OPTION(key_json), GCS, SIGNS_IN | SECRET, {"service_account_key"}},
-    {OPTION(anonymous), ANY, SIGNS_IN | FLAG, {"skip_signature"}},
-    {OPTION(instance_metadata), ANY, SIGNS_IN | FLAG, {"instance_metadata"}},
-    {OPTION(allow_unsafe_rename), MOUNT, FLAG, {"allow_unsafe_rename"}},
-    {OPTION(assume_no_shortcuts), AZURE | MOUNT, FLAG, {"assume_no_shortcuts"}},
-    {OPTION(locking_provider), S3, 0, {"s3_locking_provider"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DELTA_DYNAMO_BILLING_MODE"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DELTA_DYNAMO_MAX_ELAPSED_REQUEST_TIME"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DELTA_DYNAMO_TABLE_NAME"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_ADDITIONAL_TIME_TO_WAIT_MILLIS"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_LEASE_DURATION"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_OWNER_NAME"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_PARTITION_KEY_VALUE"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_REFRESH_PERIOD_MILLIS"}},
-    {OPTION(lock_option), S3, NAME_ONLY | UNPREFIXED, {"DYNAMO_LOCK_TABLE_NAME"}},
-    /* In the environment, these may be meant for any other use of DynamoDB. */
-    {OPTION(lock_option), S3, NAME_ONLY | GIVEN_ONLY, {"AWS_ENDPOINT_URL_DYNAMODB"}},
-    {OPTION(lock_option), S3, NAME_ONLY | GIVEN_ONLY, {"AWS_REGION_DYNAMODB"}},
-    {OPTION(lock_option), S3, NAME_ONLY | GIVEN_ONLY | SECRET, {"AWS_ACCESS_KEY_ID_DYNAMODB"}},
-    {OPTION(lock_option), S3, NAME_ONLY | GIVEN_ONLY | SECRET, {"AWS_SECRET_ACCESS_KEY_DYNAMODB"}},
-    {OPTION(lock_option), S3, NAME_ONLY | GIVEN_ONLY | SECRET, {"AWS_SESSION_TOKEN_DYNAMODB"}},
-    /* Commits are always conditional. */
-    {OPTION(ignored), S3, 0, {"conditional_put", "s3_allow_unsafe_rename", "ec2_metadata_disabled"}},
 };
 
 static bool has_name(const OptionRule *rule, Cloud cloud, const char *name)
@@ -105,41 +29,118 @@ static bool has_name(const OptionRule *rule, Cloud cloud, const char *name)
 
 static const OptionRule *find_rule(const char *name)
 {
-    for (const OptionRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
+    for (const OptionRule *rule = OPTION_RULES; rule->clouds; rule++)
         for (Cloud cloud = CLOUD_S3; cloud <= CLOUD_MOUNT; cloud++)
             if (has_name(rule, cloud, name))
                 return rule;
     return NULL;
 }
 
+/* The choice as the list spells it, or NULL. */
+static const char *find_choice(const char *const *choices, const char *value)
+{
+    for (; choices && value && *choices; choices++)
+        if (!strcasecmp(*choices, value))
+            return *choices;
+    return NULL;
+}
+
 bool option_is_on(const char *value)
 {
-    bool is_on = false;
-    return value && (!strcmp(value, "1") || (parse_bool(text_of(value), &is_on) && is_on));
+    return find_choice((const char *const[]){"true", "1", "yes", "y", "on", NULL}, value) != NULL;
 }
 
-/* "30", "30s", "500ms" or "2m"; 0 for anything else. */
-int64_t option_ms(const char *value, int64_t default_ms)
+bool option_is_off(const char *value)
+{
+    return find_choice((const char *const[]){"false", "0", "no", "n", "off", NULL}, value) != NULL;
+}
+
+bool option_is(const char *value, const char *word)
+{
+    return value && !strcmp(value, word);
+}
+
+/* Digits with an optional fraction, whatever the host's locale. It moves *at past them. */
+static double read_number(const char **at)
+{
+    double number = 0, scale = 1;
+    bool is_in_fraction = false;
+    for (; (**at >= '0' && **at <= '9') || (**at == '.' && !is_in_fraction); ++*at) {
+        if (**at == '.') {
+            is_in_fraction = true;
+        } else {
+            number = MIN(number * 10 + (**at - '0'), 1e15);
+            scale *= is_in_fraction ? 10 : 1;
+        }
+    }
+    return number / scale;
+}
+
+/* 0 for anything but a number. */
+double option_number(const char *value, double default_value)
 {
     if (!value)
-        return default_ms;
-    char *unit = NULL;
-    int64_t count = strtoll(value, &unit, 10);
-    unit += strspn(unit, " ");
-    int64_t unit_ms = !strcmp(unit, "ms") ? 1 : !*unit || *unit == 's' ? 1000 : *unit == 'm' ? 60000 : 0;
-    return CLAMP(count, 0, INT32_MAX) * unit_ms;
+        return default_value;
+    double number = read_number(&value);
+    return *value ? 0 : number;
 }
 
-static Status check_value(const OptionRule *rule, const char *name, const char *value, Error *error)
+/* "30", "30s", "500ms", "2 minutes" or "1h 30m"; 0 for anything else. */
+int64_t option_ms(const char *value, int64_t default_ms)
 {
-    bool flag = false;
+    static const struct {
+        const char *start;
+        double ms;
+    } UNITS[] = {{"ms", 1}, {"milli", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+    if (!value)
+        return default_ms;
+    double total_ms = 0;
+    for (const char *at = value; *at; at += strspn(at, " ")) {
+        if (*at < '0' || *at > '9')
+            return 0;
+        double count = read_number(&at), unit_ms = 0;
+        at += strspn(at, " ");
+        for (size_t i = 0; !unit_ms && i < COUNT_OF(UNITS); i++)
+            unit_ms = text_starts_with(text_of(*at ? at : "s"), UNITS[i].start) ? UNITS[i].ms : 0;
+        if (!unit_ms)
+            return 0;
+        total_ms += count * unit_ms;
+        at += strspn(at, "abcdefghijklmnopqrstuvwxyz");
+    }
+    return (int64_t)MIN(total_ms, (double)INT32_MAX);
+}
+
+/* What the rule takes, if `value` is not that. */
+static const char *unmet_kind(const OptionRule *rule, const char *value)
+{
     int64_t count = 0;
-    if (rule->traits & FLAG && !parse_bool(text_of(value), &flag) && !parse_int64(text_of(value), &count))
-        return FAIL(error, STATUS_INVALID, "the storage option %s takes true or false", name);
-    if (rule->traits & DURATION && !option_ms(value, 0))
-        return FAIL(error, STATUS_INVALID, "the storage option %s takes a time such as 30s or 500ms", name);
-    if (rule->traits & COUNT && (!parse_int64(text_of(value), &count) || count < 0))
-        return FAIL(error, STATUS_INVALID, "the storage option %s takes a whole number, at least 0", name);
+    bool is_whole = parse_int64(text_of(value), &count);
+    if (rule->traits & OPTION_FLAG && !option_is_on(value) && !option_is_off(value) && !is_whole)
+        return "true or false";
+    if (rule->traits & OPTION_DURATION && !option_ms(value, 0))
+        return "a time such as 30s or 500ms";
+    if (rule->traits & OPTION_POSITIVE && option_number(value, 0) < 1)
+        return "a number, at least 1";
+    return rule->traits & OPTION_COUNT && (!is_whole || count < 0) ? "a whole number, at least 0" : NULL;
+}
+
+/* `what` is "storage option" or "environment variable". */
+static Status check_value(const OptionRule *rule, const char *what, const char *name, const char *value, Error *error)
+{
+    if (!*value && !(rule->traits & (OPTION_FLAG | OPTION_DURATION | OPTION_COUNT)))
+        return STATUS_OK; /* as if it were not set */
+    if (find_choice(rule->choices, value))
+        return STATUS_OK;
+    char choices[160] = "";
+    for (size_t i = 0; rule->choices && rule->choices[i]; i++) {
+        const char *before = !i ? "" : rule->choices[i + 1] ? ", " : " or ";
+        (void)snprintf(choices + strlen(choices), sizeof choices - strlen(choices), "%s%s", before, rule->choices[i]);
+    }
+    const char *kind = rule->choices && !(rule->traits & OPTION_FLAG) ? choices : unmet_kind(rule, value);
+    if (kind)
+        return FAIL(error, STATUS_INVALID, "the %s %s takes %s", what, name, kind);
+    if (rule->refusal && option_is_on(value))
+        return FAIL(error, STATUS_UNSUPPORTED, "the %s %s is not supported: %s", what, name, rule->refusal);
     return STATUS_OK;
 }
 
@@ -147,61 +148,86 @@ Status storage_option_check(const char *name, const char *value, Error *error)
 {
     const OptionRule *rule = find_rule(name);
     if (!rule)
-        return FAIL(error, STATUS_INVALID, "there is no storage option %.60s; docs/stores.md lists them", name);
-    return value ? check_value(rule, name, value, error) : STATUS_OK;
+        return FAIL(error, STATUS_INVALID, "there is no storage option %.60s; docs/storage-options.md lists them",
+                    name);
+    return value ? check_value(rule, "storage option", name, value, error) : STATUS_OK;
 }
 
 bool storage_option_is_secret(const char *name)
 {
     const OptionRule *rule = find_rule(name);
-    return !rule || rule->traits & SECRET;
+    return !rule || rule->traits & OPTION_SECRET;
 }
 
-static const char *from_environment(const OptionRule *rule, Cloud cloud)
+static const char *read_variable(char *name)
 {
-    if (rule->traits & GIVEN_ONLY)
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(rule->names) && rule->names[i]; i++) {
-        for (size_t p = rule->traits & UNPREFIXED ? 0 : 1; p < COUNT_OF(*PREFIXES) && PREFIXES[cloud][p]; p++) {
-            char name[80];
-            (void)snprintf(name, sizeof name, "%s%s", PREFIXES[cloud][p], rule->names[i]);
-            for (char *at = name; *at; at++)
-                *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
-            const char *value = getenv(name);
-            if (value && *value)
-                return value;
+    for (char *at = name; *at; at++)
+        *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static const char *from_environment(char name[VARIABLE_BYTES], const OptionRule *rule, Cloud cloud)
+{
+    const char *value = NULL;
+    for (size_t i = 0; !(rule->traits & OPTION_GIVEN_ONLY) && i < COUNT_OF(rule->names) && rule->names[i]; i++) {
+        for (size_t p = 1; !value && p < COUNT_OF(*PREFIXES) && PREFIXES[cloud][p]; p++) {
+            (void)snprintf(name, VARIABLE_BYTES, "%s%s", PREFIXES[cloud][p], rule->names[i]);
+            value = read_variable(name);
         }
     }
-    return NULL;
+    if (value || !rule->variable)
+        return value;
+    (void)snprintf(name, VARIABLE_BYTES, "%s", rule->variable);
+    return read_variable(name);
 }
 
-static const char *from_given(const OptionRule *rule, Cloud cloud, const StringMap *given)
+static const StringPair *from_given(const OptionRule *rule, Cloud cloud, const StringMap *given)
 {
     for (size_t i = given->count; i-- > 0;)
         if (given->items[i].value && *given->items[i].value && has_name(rule, cloud, given->items[i].key))
-            return given->items[i].value;
+            return &given->items[i];
     return NULL;
+}
+
+static Status keep(StorageOptions *out, const OptionRule *rule, const char *what, StringPair option, Arena *arena,
+                   Error *error)
+{
+    const char **member = (const char **)((char *)out + rule->offset);
+    if (*member || (rule->value_prefix && !text_starts_with(text_of(option.value), rule->value_prefix)))
+        return STATUS_OK;
+    Text text = rule->traits & OPTION_SECRET ? text_of(option.value) : text_trim(text_of(option.value));
+    const char *value = arena_copy(arena, text.data, text.size);
+    NEED(value, arena, error);
+    TRY(check_value(rule, what, option.key, value, error));
+    const char *choice = find_choice(rule->choices, value);
+    if (rule->traits & OPTION_NAME_ONLY)
+        *member = rule->names[0];
+    else if (choice)
+        *member = rule->traits & OPTION_FLAG ? "true" : choice;
+    else
+        *member = *value ? value : NULL;
+    return STATUS_OK;
 }
 
 Status storage_options_read(StorageOptions *out, Cloud cloud, const StringMap *given, bool use_environment,
                             Arena *arena, Error *error)
 {
-    bool signs_in = false;
     *out = (StorageOptions){0};
-    for (const OptionRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++) {
-        const char *value = from_given(rule, cloud, given);
-        signs_in |= rule->traits & SIGNS_IN && value && (!(rule->traits & FLAG) || option_is_on(value));
-    }
-    for (const OptionRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++) {
-        const char *value = from_given(rule, cloud, given);
-        if (!value && use_environment && rule->clouds & 1U << cloud && !(signs_in && rule->traits & SIGNS_IN))
-            value = from_environment(rule, cloud);
-        if (!value)
+    for (const OptionRule *rule = OPTION_RULES; rule->clouds; rule++) {
+        const StringPair *option = from_given(rule, cloud, given);
+        if (!option)
             continue;
-        TRY(check_value(rule, rule->names[0], value, error));
-        if (rule->traits & NAME_ONLY)
-            value = rule->names[0];
-        NEED(*(const char **)((char *)out + rule->offset) = arena_strdup(arena, value), arena, error);
+        TRY(keep(out, rule, "storage option", *option, arena, error));
+        out->gives_way |=
+            rule->traits & OPTION_GIVES_WAY && (!(rule->traits & OPTION_FLAG) || option_is_on(option->value));
+    }
+    for (const OptionRule *rule = OPTION_RULES; use_environment && rule->clouds; rule++) {
+        char name[VARIABLE_BYTES];
+        bool is_read = rule->clouds & 1U << cloud && !(out->gives_way && rule->traits & OPTION_YIELDS);
+        const char *value = is_read ? from_environment(name, rule, cloud) : NULL;
+        if (value)
+            TRY(keep(out, rule, "environment variable", (StringPair){name, value}, arena, error));
     }
     return STATUS_OK;
 }
@@ -209,10 +235,14 @@ Status storage_options_read(StorageOptions *out, Cloud cloud, const StringMap *g
 Status storage_options_list(StringMap *out, Cloud cloud, const StorageOptions *options, Arena *arena, Error *error)
 {
     *out = (StringMap){0};
-    for (const OptionRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++) {
-        const char *value = *(const char *const *)((const char *)options + rule->offset);
-        if (value && rule->clouds & 1U << cloud && !(rule->traits & (SIGNS_IN | NOT_LISTED | NAME_ONLY)))
-            PUSH(*out, arena, error, (StringPair){rule->names[0], value});
+    for (const OptionRule *rule = OPTION_RULES; rule->clouds; rule++) {
+        StringPair option = {rule->names[0], *(const char *const *)((const char *)options + rule->offset)};
+        if (rule->offset == offsetof(StorageOptions, endpoint)) /* delta-rs takes only some names on each cloud */
+            option.key = cloud == CLOUD_GCS ? "base_url" : "endpoint";
+        if (option.value && rule->clouds & 1U << cloud && !(rule->traits & OPTION_PRIVATE))
+            PUSH(*out, arena, error, option);
     }
+    if (options->lock_option && !options->locking_provider)
+        PUSH(*out, arena, error, (StringPair){"aws_s3_locking_provider", "dynamodb"});
     return STATUS_OK;
 }

@@ -18,7 +18,8 @@ bool path_has_scheme(const char *location)
 
 Text path_root(const char *path)
 {
-    static const char *const SCHEMES[] = {"s3://", "s3a://", "gs://", "az://", "azure://", "abfs://", "abfss://"};
+    static const char *const SCHEMES[] = {"s3://",    "s3a://", "gs://",   "az://",
+                                          "azure://", "adl://", "abfs://", "abfss://"};
     for (size_t i = 0; *path != '/' && i < COUNT_OF(SCHEMES); i++) {
         size_t size = strlen(SCHEMES[i]);
         if (!strncasecmp(path, SCHEMES[i], size))
@@ -98,6 +99,31 @@ static Status locate_remote(const char **out, const char *location, Arena *arena
     return make_whole(out, "", location, arena, error);
 }
 
+/* https://ACCOUNT.dfs.core.windows.net/CONTAINER/PATH, its twin on the blob endpoint, and OneLake's, become the
+ * abfss:// address of the same place. They are URLs, and so are decoded.
+ */
+static Status locate_azure_url(const char **out, const char *url, Arena *arena, Error *error)
+{
+    const char *host = url + strlen("https://"), *path = host + strcspn(host, "/");
+    char *name = arena_copy(arena, host, (size_t)(path - host));
+    NEED(name, arena, error);
+    for (char *at = name; *at; at++)
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    const char *service = strstr(name, ".dfs.") ? strstr(name, ".dfs.") : strstr(name, ".blob.");
+    if (!service || strchr(name, '@'))
+        return strip_scheme(out, url, error);
+    if (strpbrk(path, "?#") || !path[strspn(path, "/")])
+        return FAIL(error, STATUS_INVALID,
+                    "a URL in Azure is written https://ACCOUNT.dfs.core.windows.net/CONTAINER/PATH, without a query. A "
+                    "signature goes in the storage option sas_token");
+    TRY(path_decode_uri(&path, text_of(path + strspn(path, "/")), arena, error));
+    int container_size = (int)strcspn(path, "/");
+    const char *address = arena_printf(arena, "abfss://%.*s@%.*s.dfs%s%s", container_size, path, (int)(service - name),
+                                       name, strchr(service + 1, '.'), path + container_size);
+    NEED(address, arena, error);
+    return locate_remote(out, address, arena, error);
+}
+
 Status path_resolve_uri(const char **out, const char *folder, const char *uri, Arena *arena, Error *error)
 {
     bool is_remote = path_is_remote(folder) && path_is_remote(uri);
@@ -116,6 +142,8 @@ Status path_locate(const char **path, const char *location, Arena *arena, Error 
         return FAIL(error, STATUS_INVALID, "the path is empty");
     if (path_is_remote(location))
         return locate_remote(path, location, arena, error);
+    if (!strncasecmp(location, "https://", strlen("https://")))
+        return locate_azure_url(path, location, arena, error);
     if (path_has_scheme(location))
         return path_resolve_uri(path, "/", location, arena, error);
     char folder[PATH_MAX] = "/";

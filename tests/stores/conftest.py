@@ -9,12 +9,16 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, QueryBuilder
 from google_mock import GoogleMock
+from signing_in import write  # noqa: F401
 
 from bench import servers
 from harness import delta
 from harness.fixtures import shoal  # noqa: F401
 
 BUCKET = "tests"
+MACHINE_VARIABLES = (
+    "AWS_ AZURE_ AZURITE_ IDENTITY_ GOOGLE_ GCE_ CLOUDSDK_ OBJECT_STORE_ DELTA_DYNAMO_ DYNAMO_LOCK_ MOUNT_"
+)
 
 
 @dataclass(frozen=True)
@@ -99,9 +103,7 @@ class MockFiles:
 @pytest.fixture(autouse=True)
 def no_credentials_of_the_machine(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith(
-            ("AWS_", "AZURE_", "GOOGLE_", "DELTA_DYNAMO_", "DYNAMO_LOCK_", "MOUNT_")
-        ) or name.lower().endswith("_proxy"):
+        if name.startswith(tuple(MACHINE_VARIABLES.split())) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -1,10 +1,13 @@
 #include "store/remote/bucket.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/system.h"
 #include "store/path.h"
+#include "store/remote/aws_profile.h"
 #include "store/remote/credentials.h"
+#include "store/remote/request_headers.h"
 #include "store/remote/signature.h"
 #include "store/remote/xml.h"
 
@@ -69,12 +72,17 @@ Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *g
     bucket->name = strstr(bucket->root, "://") + 3;
     *out = bucket;
     TRY(storage_options_read(&bucket->options, cloud, given, true, arena, error));
+    TRY(credentials_settle_options(bucket, error));
+    TRY(http_settle_options(&bucket->options, arena, error));
+    TRY(request_headers_check_options(bucket, error));
     if (cloud == CLOUD_AZURE)
         return find_azure_host(bucket, error);
-    const char *region = bucket->options.region;
-    if (cloud == CLOUD_S3 && !region)
-        TRY(aws_profile_region(&region, &bucket->options, arena, error));
-    bucket->region = region ? region : "us-east-1";
+    if (cloud == CLOUD_S3 && text_ends_with(root, "--x-s3"))
+        return FAIL(error, STATUS_UNSUPPORTED,
+                    "%s is a directory bucket of S3 Express, which Shoal can't use. Keep the table in a general "
+                    "purpose bucket",
+                    bucket->root);
+    bucket->region = bucket->options.region ? bucket->options.region : "us-east-1";
     if (!is_host_name(bucket->name) || !is_host_name(bucket->region))
         return FAIL(error, STATUS_INVALID, "%s: a bucket or region has only letters, digits and \"-._\"", bucket->root);
     return STATUS_OK;
@@ -89,13 +97,21 @@ const char *bucket_key(const Bucket *bucket, const char *path)
 static void append_address(Buffer *url, const Bucket *bucket, const char *region)
 {
     const char *endpoint = bucket->options.endpoint;
-    bool is_in_host = endpoint && option_is_on(bucket->options.virtual_hosted);
+    const char *style = bucket->options.addressing_style;
+    bool is_in_host = option_is_on(bucket->options.virtual_hosted) || option_is(style, "virtual");
     if (endpoint) {
+        const char *host = url_host(endpoint).data;
+        bool names_bucket = text_starts_with(text_of(host), bucket->name) && host[strlen(bucket->name)] == '.';
+        if (option_is(style, "virtual") && !names_bucket) {
+            buffer_printf(url, "%.*s%s.", (int)(host - endpoint), endpoint, bucket->name);
+            endpoint = host;
+        }
         buffer_append(url, endpoint, strlen(endpoint) - text_ends_with(text_of(endpoint), "/"));
     } else if (bucket->cloud == CLOUD_S3) {
-        is_in_host = !strpbrk(bucket->name, "._"); /* which no certificate would match */
-        buffer_printf(url, "https://%s%ss3.%s.amazonaws.com%s", is_in_host ? bucket->name : "", is_in_host ? "." : "",
-                      region, text_starts_with(text_of(region), "cn-") ? ".cn" : "");
+        is_in_host = !option_is_off(bucket->options.virtual_hosted) && !option_is(style, "path") &&
+                     !strpbrk(bucket->name, "._"); /* which no certificate would match */
+        buffer_printf(url, "https://%s%ss3.%s.%s", is_in_host ? bucket->name : "", is_in_host ? "." : "", region,
+                      aws_domain(region));
     } else {
         buffer_printf(url, "https://%s", bucket->cloud == CLOUD_GCS ? "storage.googleapis.com" : bucket->azure_host);
     }
@@ -144,6 +160,8 @@ static Status send_once(Reply *out, const Bucket *bucket, const Credential *cred
                      .credential = credential,
                      .region = region,
                      .account = bucket->options.account,
+                     .service = "s3",
+                     .signs_body = option_is_off(bucket->options.unsigned_payload),
                      .now_ms = clock_now_ms()};
     TRY(signature_add(&exchange, request->query, &signer, arena, error));
     return http_send(out, network->http, &bucket->options, &exchange, arena, error);
@@ -184,20 +202,40 @@ static Status fail_reply(const Bucket *bucket, const Request *request, const Rep
                     bucket->cloud == CLOUD_AZURE ? "container" : "bucket", bucket->root);
     if (code == 404)
         return FAIL(error, STATUS_NOT_FOUND, "%s doesn't exist", request->path);
-    if (code == 412 || code == 304 || !strcmp(fault, "BlobAlreadyExists"))
+    if (code == 412 || code == 304 || !strcmp(fault, "BlobAlreadyExists") || !strcmp(fault, "PathAlreadyExists"))
         return FAIL(error, STATUS_EXISTS, "%s already exists", request->path);
-    const char *remedy = is_about_credentials(reply, fault) ? "Check the credentials, and what they are allowed to do"
-                         : is_transient(reply, fault)       ? "Try again later"
-                                                            : "Check the address and the storage options";
-    return FAIL(error, STATUS_IO, "the store refused %s of %s with HTTP %ld%s%.60s. %s", request->method, request->path,
-                code, *fault ? " " : "", fault, remedy);
+    const Credential *credential = bucket->credential;
+    bool names_way = is_about_credentials(reply, fault);
+    bool has_expired = credential->expires_ms && credential->expires_ms <= clock_now_ms();
+    bool may_lack_key = (code == 400 && bucket->cloud == CLOUD_S3) || strstr(fault, "Encryption");
+    const char *remedy = !strcmp(fault, "RequestTimeTooSkewed") ? "Set this machine's clock"
+                         : names_way && has_expired             ? "Those credentials have expired; give new ones"
+                         : names_way                  ? "Check the credentials, and what they are allowed to do"
+                         : is_transient(reply, fault) ? "Try again later"
+                         : may_lack_key ? "Check the address and the storage options, those of encryption included"
+                                        : "Check the address and the storage options";
+    return FAIL(error, STATUS_IO, "the store refused %s of %s with HTTP %ld%s%.60s%s%.200s. %s", request->method,
+                request->path, code, *fault ? " " : "", fault, names_way ? ", given " : "",
+                names_way ? credential->way : "", remedy);
 }
 
-/* S3 says where a bucket really is. */
-static bool move_region(Bucket *bucket, const Reply *reply)
+/* S3 says where a bucket really is in a header, or else in the body. A reply to HEAD may have neither, and then the
+ * bucket itself is asked, which names its region even when it refuses.
+ */
+static bool move_region(Bucket *bucket, const char *tried, const Credential *credential, const Reply *reply,
+                        Arena *arena)
 {
-    const char *region = string_map_get(&reply->headers, "x-amz-bucket-region");
-    if (bucket->cloud != CLOUD_S3 || !region || !is_host_name(region) || (reply->code != 400 && reply->code / 100 != 3))
+    static const char HEADER[] = "x-amz-bucket-region";
+    if (bucket->cloud != CLOUD_S3 || (reply->code != 400 && (reply->code / 100 != 3 || reply->code == 304)))
+        return false;
+    const char *region = string_map_get(&reply->headers, HEADER);
+    region = region ? region : xml_find(reply->body, "Region", arena);
+    Reply of_bucket;
+    Error ignored;
+    if (!region && (!reply->body.size || reply->code != 400 || strstr(reply->body.data, "LocationConstraint")) &&
+        !send_once(&of_bucket, bucket, credential, &(Request){.method = "HEAD", .path = bucket->root}, arena, &ignored))
+        region = string_map_get(&of_bucket.headers, HEADER);
+    if (!region || !is_host_name(region) || !strcmp(region, tried))
         return false;
     pthread_mutex_lock(&bucket->network->signing_in);
     region = arena_strdup(bucket->arena, region);
@@ -207,19 +245,23 @@ static bool move_region(Bucket *bucket, const Reply *reply)
     return region != NULL;
 }
 
-static Status pause_before(int64_t retry, const Reply *reply, const Request *request, Runtime *runtime, Error *error)
+static Status pause_before(int64_t retry, const Reply *reply, const Request *request, const Bucket *bucket,
+                           Error *error)
 {
     uint32_t random = 0;
-    int64_t asked_s = 0, most_ms = MIN((int64_t)FIRST_PAUSE_MS << MIN(retry, 16), MOST_PAUSE_MS);
+    const StorageOptions *options = &bucket->options;
+    double grown_ms = (double)option_ms(options->first_pause, FIRST_PAUSE_MS) *
+                      pow(option_number(options->pause_factor, 2), (double)retry);
+    int64_t asked_s = 0, most_ms = (int64_t)MIN(grown_ms, (double)option_ms(options->most_pause, MOST_PAUSE_MS));
     const char *asked = string_map_get(&reply->headers, "retry-after");
     TRY(random_bytes(&random, sizeof random, error));
-    int64_t left_ms = most_ms / 2 + random % (most_ms / 2);
+    int64_t left_ms = most_ms / 2 + random % (most_ms / 2 + 1);
     if (asked && parse_int64(text_of(asked), &asked_s))
         left_ms = MAX(left_ms, CLAMP(asked_s, 0, 60) * 1000);
     for (; left_ms > 0; left_ms -= 100) {
         clock_sleep_ms(MIN(left_ms, 100));
         if (!request->outlasts_cancel || left_ms > 1000)
-            TRY(runtime_check(runtime, error));
+            TRY(runtime_check(bucket->network->runtime, error));
     }
     return STATUS_OK;
 }
@@ -229,13 +271,16 @@ Status bucket_send(Reply *out, Bucket *bucket, Request *request, Arena *arena, E
     int64_t most_retries =
         bucket->options.max_retries ? strtoll(bucket->options.max_retries, NULL, 10) : DEFAULT_RETRIES;
     const Credential *credential = bucket->credential, *refused = NULL;
+    int64_t last_try_ms = clock_now_ms() + option_ms(bucket->options.retry_timeout, INT32_MAX);
     bool has_moved = false;
     *out = (Reply){0};
+    TRY(request_headers_add(request, bucket, arena, error));
     for (int64_t retry = 0;;) {
         if (!request->is_optional)
             TRY(credential_get(&credential, bucket, refused, error));
         if (!credential)
             return FAIL(error, STATUS_IO, "not signed in yet");
+        const char *region = bucket->region;
         Status status = send_once(out, bucket, credential, request, arena, error);
         const char *fault = status ? NULL : fault_of(out, request, arena);
         if (!status)
@@ -248,15 +293,16 @@ Status bucket_send(Reply *out, Bucket *bucket, Request *request, Arena *arena, E
             status = fail_reply(bucket, request, out, fault, error);
         if (request->is_optional)
             return status;
-        if (fault && !has_moved && (has_moved = move_region(bucket, out)))
+        if (fault && !has_moved && (has_moved = move_region(bucket, region, credential, out, arena)))
             continue;
-        if (fault && !refused && credential->can_renew && is_about_credentials(out, fault)) {
+        bool may_hide_expiry = out->code == 400 && !out->body.size; /* S3's reply to HEAD can't say ExpiredToken */
+        if (fault && !refused && credential->can_renew && (is_about_credentials(out, fault) || may_hide_expiry)) {
             refused = credential;
             continue;
         }
-        bool is_hopeless = !bucket->has_answered && retry >= FIRST_CONTACT_RETRIES;
+        bool is_hopeless = (!bucket->has_answered && retry >= FIRST_CONTACT_RETRIES) || clock_now_ms() > last_try_ms;
         if (!(fault ? is_transient(out, fault) : out->is_transient) || retry >= most_retries || is_hopeless)
             return status;
-        TRY(pause_before(retry++, out, request, bucket->network->runtime, error));
+        TRY(pause_before(retry++, out, request, bucket, error));
     }
 }

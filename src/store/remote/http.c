@@ -9,13 +9,15 @@
 #include "base/platform.h"
 #include "base/system.h"
 #include "store/remote/libcurl.h"
+#include "store/store.h"
 
 enum { MOST_IDLE = 64, MOST_BODY_BYTES = 64 << 20, TRANSFER_BYTES = 512 << 10 };
 
 struct Http {
     pthread_mutex_t lock;
     CURL *idle[MOST_IDLE]; /* each keeps its connection open */
-    size_t idle_count;
+    size_t idle_count, busy_count;
+    pthread_cond_t returned;
 };
 
 typedef struct {
@@ -44,22 +46,28 @@ Status http_new(Http **out, Arena *arena, Error *error)
         return FAIL(error, STATUS_UNSUPPORTED, "object stores need %s, which can't be loaded; install libcurl",
                     platform_libcurl_name());
     ALLOC(*out, 1, arena, error);
-    **out = (Http){.lock = PTHREAD_MUTEX_INITIALIZER};
+    **out = (Http){.lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
     return arena_defer(arena, free_http, *out, error);
 }
 
-static CURL *take_handle(Http *http)
+static CURL *take_handle(Http *http, size_t most_busy)
 {
     pthread_mutex_lock(&http->lock);
+    while (http->busy_count >= most_busy)
+        pthread_cond_wait(&http->returned, &http->lock);
     CURL *handle = http->idle_count ? http->idle[--http->idle_count] : NULL;
+    handle = handle ? handle : libcurl()->easy_init();
+    http->busy_count += handle != NULL;
     pthread_mutex_unlock(&http->lock);
-    return handle ? handle : libcurl()->easy_init();
+    return handle;
 }
 
 static void return_handle(Http *http, CURL *handle)
 {
     libcurl()->easy_reset(handle);
     pthread_mutex_lock(&http->lock);
+    http->busy_count--;
+    pthread_cond_broadcast(&http->returned);
     bool has_room = http->idle_count < MOST_IDLE;
     if (has_room)
         http->idle[http->idle_count++] = handle;
@@ -154,10 +162,43 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     return transfer->has_stalled || (transfer->exchange->stops && *transfer->exchange->stops);
 }
 
-static const char *certificates_of(const StorageOptions *options)
+Status http_settle_options(StorageOptions *options, Arena *arena, Error *error)
 {
-    const char *given = options->certificates ? options->certificates : getenv("SSL_CERT_FILE");
-    return given ? given : platform_certificates();
+    if (options->user_agent && strpbrk(options->user_agent, "\r\n"))
+        return FAIL(error, STATUS_INVALID, "the storage option user_agent holds a line break; remove it");
+    if (!options->certificates && !option_is_on(options->no_system_certificates))
+        options->certificates = platform_certificates();
+    else if (!options->certificates && !options->proxy_certificate)
+        return FAIL(error, STATUS_INVALID, "disable_system_certificates needs the storage option certificate_path too");
+    if (!options->proxy_certificate)
+        return STATUS_OK;
+    if (!strstr(options->proxy_certificate, "-----BEGIN"))
+        return FAIL(error, STATUS_INVALID,
+                    "the storage option proxy_ca_certificate takes a certificate's PEM text, not the name of its file");
+    /* A proxy that inspects traffic signs for the store too, so its authority is trusted beside the others. */
+    Text others = {0};
+    if (options->certificates)
+        TRY(store_read_all(store_local(), options->certificates, &others, arena, error));
+    NEED(options->trusted_pem = arena_printf(arena, "%s\n%.*s", options->proxy_certificate, TEXT_ARG(others)), arena,
+         error);
+    return STATUS_OK;
+}
+
+static void configure_trust(CURL *handle, const StorageOptions *options)
+{
+    if (options->certificates) {
+        libcurl()->easy_setopt(handle, CURLOPT_CAINFO, options->certificates);
+        libcurl()->easy_setopt(handle, CURLOPT_PROXY_CAINFO, options->certificates);
+    }
+    if (option_is_on(options->no_system_certificates))
+        libcurl()->easy_setopt(handle, CURLOPT_CAPATH, NULL);
+#if CURL_AT_LEAST_VERSION(7, 77, 0)
+    if (options->trusted_pem) {
+        struct curl_blob pem = {.data = (void *)options->trusted_pem, .len = strlen(options->trusted_pem)};
+        libcurl()->easy_setopt(handle, CURLOPT_CAINFO_BLOB, &pem);
+        libcurl()->easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &pem);
+    }
+#endif
 }
 
 static void configure(Transfer *transfer, const StorageOptions *options, struct curl_slist *headers)
@@ -169,15 +210,15 @@ static void configure(Transfer *transfer, const StorageOptions *options, struct 
     libcurl()->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     libcurl()->easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     libcurl()->easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    libcurl()->easy_setopt(handle, CURLOPT_USERAGENT, "shoal/" SHOAL_VERSION_TEXT);
+    libcurl()->easy_setopt(handle, CURLOPT_USERAGENT,
+                           options->user_agent ? options->user_agent : "shoal/" SHOAL_VERSION_TEXT);
     libcurl()->easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     libcurl()->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)option_ms(options->connect_timeout, 5000));
     libcurl()->easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)TRANSFER_BYTES);
     libcurl()->easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BYTES);
-    if (certificates_of(options))
-        libcurl()->easy_setopt(handle, CURLOPT_CAINFO, certificates_of(options));
-    if (exchange->is_local)
-        libcurl()->easy_setopt(handle, CURLOPT_NOPROXY, "*");
+    configure_trust(handle, options);
+    libcurl()->easy_setopt(handle, CURLOPT_PROXY, options->proxy_url);
+    libcurl()->easy_setopt(handle, CURLOPT_NOPROXY, exchange->is_local ? "*" : options->proxy_excludes);
     libcurl()->easy_setopt(handle, CURLOPT_NOBODY, (long)!strcmp(exchange->method, "HEAD"));
     if (*exchange->method == 'P') {
         libcurl()->easy_setopt(handle, CURLOPT_UPLOAD, 1L);
@@ -203,7 +244,7 @@ static Status list_headers(struct curl_slist **out, const StringMap *headers, Ar
     ALLOC(list, headers->count + 1, arena, error);
     for (size_t i = 0; i < headers->count; i++) {
         const StringPair *header = &headers->items[i];
-        if (strpbrk(header->value, "\r\n"))
+        if (strpbrk(header->key, "\r\n") || strpbrk(header->value, "\r\n"))
             return FAIL(error, STATUS_INVALID, "a storage option or token holds a line break; remove it");
         NEED(list[i].data = arena_printf(arena, "%s: %s", header->key, header->value), arena, error);
         list[i].next = &list[i + 1];
@@ -258,12 +299,12 @@ Status http_send(Reply *out, Http *http, const StorageOptions *options, const Ex
     Transfer transfer = {.exchange = exchange,
                          .reply = out,
                          .arena = arena,
-                         .stall_ms = option_ms(options->timeout, 30000),
-                         .moved_ms = clock_now_ms()};
+                         .stall_ms = option_ms(options->read_timeout, option_ms(options->timeout, 30000))};
     struct curl_slist *headers = NULL;
     TRY(list_headers(&headers, &exchange->headers, arena, error));
     TRY(buffer_in(&transfer.body, arena, error));
-    NEED(transfer.handle = take_handle(http), arena, error);
+    NEED(transfer.handle = take_handle(http, (size_t)option_number(options->max_concurrency, INT32_MAX)), arena, error);
+    transfer.moved_ms = clock_now_ms();
     configure(&transfer, options, headers);
     CURLcode code = libcurl()->easy_perform(transfer.handle);
     libcurl()->easy_getinfo(transfer.handle, CURLINFO_RESPONSE_CODE, &out->code);

@@ -40,6 +40,21 @@ char *base64_of(Text bytes, Arena *arena)
     return (char *)text;
 }
 
+Text base64_decode(Text text, Arena *arena)
+{
+    text = text_trim(text);
+    while (text_ends_with(text, "="))
+        text.size--;
+    size_t size = DIV_UP(text.size, 4) * 4;
+    unsigned char *padded = arena_alloc(arena, size, 1), *bytes = arena_alloc(arena, size, 1);
+    if (!padded || !bytes || size > INT32_MAX)
+        return (Text){0};
+    memset(padded, '=', size);
+    for (size_t i = 0; i < text.size; i++)
+        padded[i] = (unsigned char)(text.data[i] == '-' ? '+' : text.data[i] == '_' ? '/' : text.data[i]);
+    return EVP_DecodeBlock(bytes, padded, (int)size) > 0 ? (Text){(const char *)bytes, text.size * 3 / 4} : (Text){0};
+}
+
 static int by_key(const void *a, const void *b)
 {
     return strcmp(((const StringPair *)a)->key, ((const StringPair *)b)->key);
@@ -91,7 +106,14 @@ static Status sign_aws(Exchange *exchange, const StringMap *query, const Signer 
     (void)strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", &time);
     TRY(set_header(exchange, "host", arena_copy(arena, host.data, host.size), arena, error));
     TRY(set_header(exchange, "x-amz-date", arena_strdup(arena, now), arena, error));
-    TRY(set_header(exchange, "x-amz-content-sha256", UNSIGNED_BODY, arena, error));
+    Text body = text_of(UNSIGNED_BODY);
+    if (signer->signs_body) {
+        Digest digest;
+        SHA256((const unsigned char *)exchange->body.data, exchange->body.size, digest.bytes);
+        append_hex(text, &digest);
+        TRY(buffer_take_text(text, &body, arena, error));
+    }
+    TRY(set_header(exchange, "x-amz-content-sha256", body.data, arena, error));
     if (credential->token)
         TRY(set_header(exchange, "x-amz-security-token", credential->token, arena, error));
 
@@ -101,17 +123,17 @@ static Status sign_aws(Exchange *exchange, const StringMap *query, const Signer 
         buffer_printf(text, "\n%s:%s", exchange->headers.items[i].key, exchange->headers.items[i].value);
     buffer_append_string(text, "\n\n");
     append_header_names(text, &exchange->headers);
-    buffer_append_string(text, "\n" UNSIGNED_BODY);
+    buffer_printf(text, "\n%s", body.data);
     Digest request;
     SHA256((const unsigned char *)text->data, text->size, request.bytes);
 
-    const char *scope = arena_printf(arena, "%.8s/%s/s3/aws4_request", now, signer->region);
+    const char *scope = arena_printf(arena, "%.8s/%s/%s/aws4_request", now, signer->region, signer->service);
     const char *secret = arena_printf(arena, "AWS4%s", credential->secret);
     NEED(scope && secret, arena, error);
     text->size = 0;
     buffer_printf(text, "AWS4-HMAC-SHA256\n%s\n%s\n", now, scope);
     append_hex(text, &request);
-    Text steps[] = {text_of(signer->region), text_of("s3"), text_of("aws4_request"), buffer_view(text)};
+    Text steps[] = {text_of(signer->region), text_of(signer->service), text_of("aws4_request"), buffer_view(text)};
     Digest key = hmac(text_of(secret), (Text){now, 8});
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         key = hmac(bytes_of(&key), steps[i]);
@@ -145,14 +167,10 @@ static Status sign_azure(Exchange *exchange, const StringMap *query, const Signe
         buffer_printf(text, "\n%s:%s", query->items[i].key, query->items[i].value);
     TRY(buffer_check(text, error));
 
-    Text secret = text_of(signer->credential->secret);
-    unsigned char *key = NULL;
-    ALLOC(key, secret.size + 4, arena, error);
-    int key_bytes = EVP_DecodeBlock(key, (const unsigned char *)secret.data, (int)secret.size);
-    if (key_bytes <= 0)
+    Text key = base64_decode(text_of(signer->credential->secret), arena);
+    if (!key.size)
         return FAIL(error, STATUS_INVALID, "the storage option account_key is not base64; copy it again");
-    key_bytes -= text_ends_with(secret, "=") + text_ends_with(secret, "==");
-    Digest digest = hmac((Text){(const char *)key, (size_t)key_bytes}, buffer_view(text));
+    Digest digest = hmac(key, buffer_view(text));
     const char *signature = base64_of(bytes_of(&digest), arena);
     NEED(signature, arena, error);
     text->size = 0;

@@ -7,6 +7,8 @@ typedef struct {
     Cloud cloud;
     const Credential *credential;
     const char *region, *account;
+    const char *service; /* of AWS, such as s3 */
+    bool signs_body;     /* on AWS */
     int64_t now_ms;
 } Signer;
 
@@ -15,3 +17,5 @@ MUST_CHECK Status signature_add(Exchange *exchange, StringMap query, const Signe
 
 /* NULL when out of memory. */
 char *base64_of(Text bytes, Arena *arena);
+/* Of either alphabet, with or without padding. Empty for anything else, and when out of memory. */
+Text base64_decode(Text text, Arena *arena);

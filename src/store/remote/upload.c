@@ -6,6 +6,7 @@
 #include "base/reservation.h"
 #include "base/system.h"
 #include "store/remote/objects.h"
+#include "store/remote/request_headers.h"
 #include "store/remote/signature.h"
 #include "store/remote/xml.h"
 
@@ -41,20 +42,37 @@ struct ObjectUpload {
     Error error;
 };
 
+/* Gives the part's entry in the list that puts the object together. */
 static Status send_part(const char **tag, const PartSlot *slot, Arena *scratch, Error *error)
 {
     const ObjectUpload *upload = slot->upload;
     bool is_azure = upload->bucket->cloud == CLOUD_AZURE;
     const char *number = is_azure ? arena_printf(scratch, "%s-%05zu", upload->id, slot->number)
                                   : arena_printf(scratch, "%zu", slot->number);
-    NEED(number && (*tag = base64_of(text_of(number), scratch)), scratch, error);
+    NEED(number && (!is_azure || (number = base64_of(text_of(number), scratch))), scratch, error);
     Request request = {.method = "PUT", .path = upload->path, .body = buffer_view(slot->bytes)};
-    request.query = is_azure ? PAIRS({"comp", "block"}, {"blockid", *tag})
+    request.query = is_azure ? PAIRS({"comp", "block"}, {"blockid", number})
                              : PAIRS({"partNumber", number}, {"uploadId", upload->id});
     Reply reply;
     TRY(bucket_send(&reply, upload->bucket, &request, scratch, error));
-    if (!is_azure && !(*tag = string_map_get(&reply.headers, "etag")))
+    const char *etag = string_map_get(&reply.headers, "etag");
+    const char *checksum = request_headers_checksum(&request, upload->bucket), *kind = upload->bucket->options.checksum;
+    if (!is_azure && !etag)
         return FAIL(error, STATUS_IO, "the store gave no ETag for a part of %s", upload->path);
+    Buffer *entry = NULL;
+    Text text = {0};
+    TRY(buffer_in(&entry, scratch, error));
+    if (is_azure) {
+        xml_put(entry, "Latest", number);
+    } else {
+        buffer_printf(entry, "<Part><PartNumber>%s</PartNumber>", number);
+        xml_put(entry, "ETag", etag);
+        if (checksum)
+            buffer_printf(entry, "<Checksum%s>%s</Checksum%s>", kind, checksum, kind);
+        buffer_append_string(entry, "</Part>");
+    }
+    TRY(buffer_take_text(entry, &text, scratch, error));
+    *tag = text.data;
     return STATUS_OK;
 }
 
@@ -161,12 +179,8 @@ static Status join_parts(ObjectUpload *upload, Error *error)
     Buffer *body = NULL;
     TRY(buffer_in(&body, upload->arena, error));
     buffer_printf(body, "<?xml version=\"1.0\" encoding=\"utf-8\"?><%s>", list);
-    for (size_t i = 0; i < upload->tags.count; i++) {
-        if (!is_azure)
-            buffer_printf(body, "<Part><PartNumber>%zu</PartNumber>", i + 1);
-        xml_put(body, is_azure ? "Latest" : "ETag", upload->tags.items[i]);
-        buffer_append_string(body, is_azure ? "" : "</Part>");
-    }
+    for (size_t i = 0; i < upload->tags.count; i++)
+        buffer_append_string(body, upload->tags.items[i]);
     buffer_printf(body, "</%s>", list);
     TRY(buffer_check(body, error));
     Request request = {.method = is_azure ? "PUT" : "POST", .path = upload->path, .body = buffer_view(body)};
