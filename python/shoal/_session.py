@@ -127,6 +127,19 @@ class Session(Connection):
         """The health of every table under a folder or bucket, the neediest first. A broken one has an `error`."""
         return _result.execute(self, f"DESCRIBE HEALTH UNDER {_tables_under(root, include, exclude)}")._reports()
 
+    def advise(
+        self,
+        root: _sql.Path,
+        queries: _sql.Path | Sequence[str],
+        *,
+        query_options: Mapping[str, _sql.Setting] | None = None,
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+    ) -> list[Record]:
+        """A record with the `advice` for each table under a folder or bucket. A broken table has an `error`."""
+        statement = f"ADVISE UNDER {_tables_under(root, include, exclude)}{_sql.query_log(queries, query_options)}"
+        return _result.execute(self, statement)._records()
+
     def cancel(self) -> None:
         """From another thread: makes the running statement fail soon, unless it has committed."""
         _native.cancel(self._engine)

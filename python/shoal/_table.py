@@ -199,7 +199,10 @@ class TableStatements(abc.ABC):
     def advise(
         self, queries: _sql.Path | Sequence[str], *, query_options: Mapping[str, _sql.Setting] | None = None
     ) -> list[Record]:
-        """Layouts that would suit a query log, or a list of queries, best first. It changes nothing."""
+        """Sets of keys for a query log or a list of queries, best first. It changes nothing.
+
+        The first record also has the whole `advice`, with the `statements` that apply it.
+        """
         statement = f"ADVISE {self._name}{_sql.query_log(queries, query_options)}"
         return _result.execute(self._session, statement, None)._reports()
 

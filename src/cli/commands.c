@@ -80,9 +80,13 @@ const Command COMMANDS[COMMAND_COUNT] = {
         {
             .name = "advise",
             .operands = "TABLE",
-            .summary = "Rank clustering keys by what some queries would read",
-            .details = "Tries each set of keys on a sample of the table. It changes nothing.",
-            .examples = "  shoal advise data/sales --queries dashboard.sql\n",
+            .summary = "Say how to lay a table out for the queries of a log",
+            .details = "Tries layouts on a sample of the table, and changes nothing. It advises keys, ranks, cuts by\n"
+                       "the workload, bloom filters and a file size, or to leave the table alone. It says which\n"
+                       "queries would get slower, and gives the statements that apply the advice. Given a folder or\n"
+                       "bucket of tables, it advises on each.",
+            .examples = "  shoal advise data/sales --queries dashboard.sql\n"
+                        "  shoal advise data --queries history.csv --format json\n",
         },
     [COMMAND_MAINTAIN] =
         {
@@ -155,9 +159,9 @@ const Flag OPTIONS[OPTION_COUNT] = {
                                 "The one that says how long those runs took"},
     [OPTION_LOGGED_AS] = {"--logged-as", NULL, "NAME", ADVISE | OPTIMIZE,
                           "What the log calls the table, if not by its folder's name"},
-    [OPTION_INCLUDE] = {"--include", NULL, "PATTERN", MAINTAIN | HEALTH,
+    [OPTION_INCLUDE] = {"--include", NULL, "PATTERN", MAINTAIN | HEALTH | ADVISE,
                         "Only the tables or folders that match, such as 'gold/*'; may be repeated"},
-    [OPTION_EXCLUDE] = {"--exclude", NULL, "PATTERN", MAINTAIN | HEALTH,
+    [OPTION_EXCLUDE] = {"--exclude", NULL, "PATTERN", MAINTAIN | HEALTH | ADVISE,
                         "Leave out the tables or folders that match; may be repeated"},
     [OPTION_TIME_LIMIT] = {"--time-limit", NULL, "DURATION", MAINTAIN,
                            "Stop after this long, such as 45m or 2h, and keep what was done"},

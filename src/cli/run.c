@@ -23,7 +23,7 @@ typedef struct {
     size_t offset; /* of the next statement */
     bool has_result;
     bool is_lakehouse;     /* the operand is a folder of tables, and the result has a row for each */
-    shoal_error not_table; /* why the operand of `health` was taken for such a folder, if that was a guess */
+    shoal_error not_table; /* why the operand was taken for such a folder, if that was a guess */
     WatchedRows watched;
     /* With -o, a result that later statements follow waits in this file, in case it turns out to be the last. */
     char *waiting_path;
@@ -204,7 +204,8 @@ static ExitCode load_script(ScriptRun *run)
         return script_compose(&run->script, run->arguments, NULL);
     if (shoal_table_reference(run->session, run->arguments->operand, &table, &run->error))
         return report_failure(run);
-    run->is_lakehouse = run->arguments->command == COMMAND_HEALTH && is_missing(run, table);
+    run->is_lakehouse = (run->arguments->command == COMMAND_HEALTH || run->arguments->command == COMMAND_ADVISE) &&
+                        is_missing(run, table);
     ExitCode code = script_compose(&run->script, run->arguments, run->is_lakehouse ? NULL : table);
     shoal_free(table);
     return code;

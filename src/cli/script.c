@@ -243,7 +243,11 @@ static bool put_maintain(FILE *sql, const Arguments *arguments)
 
 static bool put_advise(FILE *sql, const Arguments *arguments, const char *table)
 {
-    fprintf(sql, "ADVISE %s", table);
+    if (table)
+        fprintf(sql, "ADVISE %s", table);
+    else
+        put_literal(sql, "ADVISE UNDER", arguments->operand);
+    put_patterns(sql, arguments);
     return put_query_log(sql, arguments);
 }
 

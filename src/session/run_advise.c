@@ -1,100 +1,180 @@
-/* ADVISE: which keys would serve some queries best. */
+/* ADVISE: how a table, or each table under a folder, should be laid out for the queries of a log. */
+#include <math.h>
+
 #include "exec/result.h"
-#include "optimize/advise/filter_trial.h"
-#include "session/run.h"
-#include "sql/grammar.h"
+#include "maintenance/table_loop.h"
+#include "session/advice_statements.h"
+#include "session/query_logs.h"
 #include "table/keys.h"
 
-enum { MOST_FILTERS = 10000 };
+#define ADVICE_COLUMNS                                                                                            \
+    "keys array<string>, bytesRead bigint, shareRead double, shareReadNow double, path string, "                  \
+    "advice struct<action:string,keys:array<string>,ranked:array<string>,bloomFilterColumns:array<string>,"       \
+    "statisticsColumns:array<string>,targetFileSize:bigint,numFiles:bigint,shareRead:double,numQueries:bigint,"   \
+    "queryBytes:bigint,queryBytesNow:bigint,queriesToRepay:bigint,numSlower:bigint,"                              \
+    "slower:array<struct<query:bigint,example:string,numQueries:bigint,queryBytes:bigint,queryBytesNow:bigint>>," \
+    "statements:array<string>>"
+
+enum { PATH_COLUMN = 4, ADVICE_COLUMN_COUNT = 6, MOST_LISTED_SLOWER = 100 };
 
 typedef struct {
     Run *run;
-    const Snapshot *table;
-    FilterList filters;
-    size_t *uses; /* for each of the schema's paths */
-} FilterReading;
+    const QueryLogName *log_name;
+    QueryLog *log;
+    ResultBuilder *result;
+    bool is_under;
+} AdviseRun;
 
-static Status add_filter(FilterReading *workload, const Expr *where, const char *qualifier, Error *error)
+static void put_estimate(ResultBuilder *result, double value)
 {
-    const TableSchema *schema = &workload->table->schema;
-    Arena *arena = workload->run->arena;
-    Scope scope = {.env = workload->run->env,
-                   .tables = &(ScopeTable){.qualifier = qualifier, .schema = schema->logical},
-                   .table_count = 1};
-    const BoundExpr *filter = NULL;
-    Pruner pruner;
-    if (workload->filters.count == MOST_FILTERS)
-        return FAIL(error, STATUS_UNSUPPORTED, "there are over %d filters; give a sample of them", MOST_FILTERS);
-    TRY(expr_bind_predicate(&filter, where, &scope, arena, error));
-    TRY(pruner_init(&pruner, filter, arena, error));
-    for (size_t i = 0; i < pruner.leaf_count; i++)
-        if (path_of_leaf(schema, &pruner.leaves[i]) >= 0)
-            workload->uses[path_of_leaf(schema, &pruner.leaves[i])]++;
-    PUSH(workload->filters, arena, error, filter);
+    result_integer(result, llround(MIN(value, 0x1p62)));
+}
+
+static void put_names(ResultBuilder *result, const ColumnPathList *columns)
+{
+    result_begin(result);
+    for (size_t i = 0; i < columns->count; i++)
+        result_string(result, columns->items[i].dotted);
+    result_end(result);
+}
+
+static void put_cost(ResultBuilder *result, const QueryShapeCost *cost)
+{
+    put_estimate(result, cost->run_count);
+    put_estimate(result, cost->bytes);
+    put_estimate(result, cost->bytes_now);
+}
+
+static void put_advice(ResultBuilder *result, const Advice *advice, const Snapshot *table, StringList statements)
+{
+    static const char *const ACTIONS[] = {[ADVICE_KEEP] = "keep",
+                                          [ADVICE_INDEX] = "index",
+                                          [ADVICE_CLUSTER] = "cluster",
+                                          [ADVICE_WORKLOAD_CUTS] = "workloadCuts"};
+    result_begin(result);
+    result_string(result, ACTIONS[advice->action]);
+    put_names(result, &advice->keys);
+    put_names(result, &advice->ranked);
+    put_names(result, &advice->bloom_columns);
+    put_names(result, &advice->statistics_columns);
+    if (advice->target_bytes)
+        result_integer(result, advice->target_bytes);
+    else
+        result_null(result);
+    result_integer(result, (int64_t)advice->file_count);
+    result_ratio(result, advice->share_read);
+    put_cost(result, &advice->all);
+    /* A rewrite reads the table once, and writes it once. */
+    if (advice->all.bytes < advice->all.bytes_now)
+        put_estimate(result,
+                     ceil(2 * (double)snapshot_size_bytes(table) / (advice->all.bytes_now - advice->all.bytes)));
+    else
+        result_null(result);
+    result_integer(result, (int64_t)advice->slower.count);
+    result_begin(result);
+    for (size_t i = 0; i < MIN(advice->slower.count, MOST_LISTED_SLOWER); i++) {
+        result_begin(result);
+        result_integer(result, advice->slower.items[i].first->query_number);
+        result_string(result, advice->slower.items[i].first->example);
+        put_cost(result, &advice->slower.items[i]);
+        result_end(result);
+    }
+    result_end(result);
+    result_strings(result, statements.items, statements.count);
+    result_end(result);
+}
+
+/* A row for each set of keys, or under a folder only for the best. The first row has the advice. */
+static void put_rows(const AdviseRun *advise, const Advice *advice, const Snapshot *table, StringList statements)
+{
+    ResultBuilder *result = advise->result;
+    RankedKeySet none = {.share_read = advice->share_read_now};
+    for (size_t i = 0; !i || (!advise->is_under && i < advice->key_sets.count); i++) {
+        const RankedKeySet *set = advice->key_sets.count ? &advice->key_sets.items[i] : &none;
+        put_names(result, &set->keys);
+        put_estimate(result, set->share_read * (double)snapshot_size_bytes(table));
+        result_ratio(result, set->share_read);
+        result_ratio(result, advice->share_read_now);
+        result_string(result, table->table.path);
+        if (i)
+            result_null(result);
+        else
+            put_advice(result, advice, table, statements);
+    }
+}
+
+static Status advise_table(const AdviseRun *advise, const Snapshot *table, Arena *arena, Error *error)
+{
+    Workload workload;
+    Advice advice;
+    StringList statements;
+    TRY(run_find_workload(&workload, advise->run, advise->log, table, !advise->is_under, error));
+    if (!advise->is_under) {
+        run_report_query_log(advise->run, advise->log);
+        if (!workload.scans.count)
+            return FAIL(error, STATUS_INVALID,
+                        "none of the queries could be used for this table. If they call it by another name, give that "
+                        "with --logged-as, or with the option loggedAs");
+        if (!table->files.count)
+            return FAIL(error, STATUS_INVALID, "the table is empty, so there is nothing to try keys on; load it first");
+    }
+    TRY(advice_work_out(&advice, table, &workload, advise->run->context->settings, arena, error));
+    TRY(advice_statements(&statements, advise->run, &advice, table, advise->log_name, arena, error));
+    put_rows(advise, &advice, table, statements);
     return STATUS_OK;
 }
 
-/* Whatever name follows FROM is taken to be the table. */
-static Status add_query(FilterReading *workload, const Query *query, Error *error)
+static Status advise_job(void *caller, TableJob *job, const DeltaTable *table, const Context *context, Arena *scratch,
+                         Error *error)
 {
-    const Relation *from = query->kind == QUERY_SELECT ? query->select.from : NULL;
-    if (from && from->kind == RELATION_QUERY)
-        return add_query(workload, from->query, error);
-    if (!from || from->kind != RELATION_TABLE)
-        return FAIL(error, STATUS_UNSUPPORTED, "it is no plain SELECT from the table; give its filter alone");
-    return query->select.where
-               ? add_filter(workload, query->select.where, from->alias ? from->alias : from->table.name, error)
-               : STATUS_OK;
+    (void)job;
+    (void)context;
+    const AdviseRun *advise = caller;
+    const Snapshot *snapshot = NULL;
+    TRY(snapshot_load(&snapshot, table, LATEST_VERSION, scratch, error));
+    TRY(advise_table(advise, snapshot, scratch, error));
+    result_null(advise->result);
+    result_null(advise->result);
+    return STATUS_OK;
 }
 
-static Status read_queries(FilterReading *workload, const char *text, Error *error)
+/* One table at a time, since each uses all the threads. Those that fail come last. */
+static Status advise_under(AdviseRun *advise, const Statement *statement, Error *error)
 {
-    Parser parser = parser_on(text_of(text), workload->run->arena, error);
-    for (size_t number = 1;; number++) {
-        while (parser_accept(&parser, ";"))
-            ;
-        if (parser.token.kind == TOKEN_END)
-            return STATUS_OK;
-        const Query *query = NULL;
-        const Expr *where = NULL;
-        parser_accept(&parser, "WHERE");
-        Status status = parser_at_query(&parser) ? parse_query(&parser, &query) : parse_expr(&parser, &where);
-        if (!status)
-            status = query ? add_query(workload, query, error) : add_filter(workload, where, NULL, error);
-        TRY_IN(status, error, "query %zu", number);
+    Run *run = advise->run;
+    const char *root = NULL;
+    TableLoop *loop = NULL;
+    TableJobList jobs;
+    TRY(run_absolute_path(&root, run, statement->table.path, error));
+    TRY(table_loop_begin(&loop, &jobs, sizeof(TableJob), root, &statement->advise.filter, run->context, run->arena,
+                         error));
+    for (size_t i = 0; i < jobs.count; i++)
+        jobs.items[i]->pace = PACE_ALONE;
+    TRY(table_loop_run(loop, "advising tables", jobs, advise_job, advise, error));
+    run_report_query_log(run, advise->log);
+    for (size_t i = 0; i < jobs.count; i++) {
+        const TableJob *job = jobs.items[i];
+        if (!job->has_failed)
+            continue;
+        for (size_t column = 0; column < ADVICE_COLUMN_COUNT; column++)
+            result_string(advise->result, column == PATH_COLUMN ? job->table.path : NULL);
+        result_string(advise->result, job->error_class);
+        result_string(advise->result, job->problem);
     }
+    return STATUS_OK;
 }
 
 Status run_advise(Run *run, const Statement *statement, Error *error)
 {
+    AdviseRun advise = {.run = run, .log_name = &statement->log, .is_under = statement->advise.is_under};
     TablePlace place;
-    FilterReading workload = {.run = run};
-    FilterSample sample;
-    Advice advice;
-    ResultBuilder *result = NULL;
-    TRY(run_target(&workload.table, &place, run, &statement->table, error));
-    if (statement->log.path)
-        return FAIL(error, STATUS_UNSUPPORTED, "give the queries as text");
-    ALLOC(workload.uses, workload.table->schema.paths.count, run->arena, error);
-    TRY(read_queries(&workload, statement->log.text, error));
-    TRY(filter_sample_take(&sample, workload.table, workload.uses, run->arena, error));
-    TRY(advice_work_out(&advice, &sample, workload.filters, run->context->settings, run->arena, error));
-    if (!advice.trials.count)
-        return FAIL(error, STATUS_INVALID,
-                    "the table is empty, or no filter names a column with statistics, so no keys would help");
-    if (advice.file_count == 1)
-        runtime_notice(run->context->runtime, "the table fits one file, so keys make no difference yet");
-    if (workload.table->schema.partition_count)
-        runtime_notice(run->context->runtime, "keys would take the place of the partitions; see DESCRIBE HEALTH");
-    TRY(result_new(&result, "keys array<string>, bytesRead bigint, shareRead double, shareReadNow double", run->arena,
+    const Snapshot *table = NULL;
+    if (!advise.is_under)
+        TRY(run_target(&table, &place, run, &statement->table, error));
+    TRY(run_read_query_log(&advise.log, run, &statement->log, error));
+    TRY(result_new(&advise.result,
+                   advise.is_under ? ADVICE_COLUMNS ", errorClass string, error string" : ADVICE_COLUMNS, run->arena,
                    error));
-    for (const FilterTrial *trial = advice.trials.items; trial < advice.trials.items + advice.trials.count; trial++) {
-        StringList names;
-        TRY(keys_names(&names, &trial->keys, run->arena, error));
-        result_strings(result, names.items, names.count);
-        result_integer(result, (int64_t)(trial->share_read * (double)snapshot_size_bytes(workload.table)));
-        result_ratio(result, trial->share_read);
-        result_ratio(result, advice.share_read_now);
-    }
-    return result_finish(result, &run->result, error);
+    TRY(advise.is_under ? advise_under(&advise, statement, error) : advise_table(&advise, table, run->arena, error));
+    return result_finish(advise.result, &run->result, error);
 }

@@ -288,7 +288,10 @@ Status parse_generate(Parser *parser, Statement *out)
 
 Status parse_advise(Parser *parser, Statement *out)
 {
+    out->advise.is_under = parser_peek(parser, 1).kind == TOKEN_STRING && parser_accept(parser, "UNDER");
     TRY(parse_table_name(parser, &out->table));
+    while (out->advise.is_under && parser_at_filter(parser))
+        TRY(parse_filter(parser, &out->advise.filter));
     return parse_query_log(parser, &out->log);
 }
 

@@ -111,7 +111,7 @@ typedef enum {
     STATEMENT_REORG,           /* table, optimize */
     STATEMENT_VACUUM,          /* table, vacuum */
     STATEMENT_MAINTAIN,        /* table.path, maintain */
-    STATEMENT_ADVISE,          /* table, log */
+    STATEMENT_ADVISE,          /* table, log, advise */
     STATEMENT_WORKLOAD,        /* table, log: DESCRIBE WORKLOAD */
     STATEMENT_ANALYZE,         /* table */
     STATEMENT_CHECK,           /* table */
@@ -170,6 +170,10 @@ struct Statement {
         } restore;
         OptionList partition;
         Describe describe;
+        struct {
+            bool is_under; /* the table's path is a folder of tables */
+            TableFilter filter;
+        } advise;
         CreateView create_view;
         struct {
             ColumnDefinitionList partitioned_by;

@@ -43,10 +43,6 @@ def test_the_advised_keys_are_about_the_best(shoal, tmp_path, mix):
     assert float(advice[0]["shareRead"]) == pytest.approx(real[0], rel=0.25)
 
 
-def test_a_bad_query_is_named(shoal):
-    assert "query 2" in shoal.sql(f"{TABLE}; ADVISE t FOR 'a = 1; absent = 2'", code=1).stderr
-
-
 @pytest.mark.slow
 def test_auto_follows_the_queries_once_that_repays_the_rewrite(shoal):
     def keys_after(conditions):

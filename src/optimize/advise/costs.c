@@ -8,6 +8,10 @@ enum { MOST_ADDED_BLOOM_FILTERS = 4 };
 /* Opening a file takes about as long as reading this much, as in MAINTAIN's ranking. */
 static const double FILE_OPENING_BYTES = 4 * MIB;
 static const double FALSE_POSITIVE_RATE = 0.01, MOST_COST_KEPT_BY_BLOOM_FILTER = 0.9;
+/* The share of a bloom filter's saving that counts against other layouts. Not every engine reads them, and they spare
+ * no file from being opened.
+ */
+static const double BLOOM_FILTER_CREDIT = 0.5;
 /* A column that grows has lost runs of equal or nearby values. Joins and groupings on it then miss the processor's
  * cache far more often, which on TPC-H costs about twice as much again as reading the extra bytes.
  */
@@ -60,20 +64,32 @@ static double read_row_bytes(const CostModel *model, const LayoutCost *layout, s
 static void add_up(LayoutCost *layout, const CostModel *model)
 {
     const TableSizes *sizes = model->sample->sizes;
-    double footer_bytes = (double)sizes->footer_bytes * (double)model->group_count;
     layout->cost = 0;
     for (size_t scan = 0, i = 0; scan < model->workload->scans.count; scan++) {
-        double share = 0, draws = 0, row_count = (double)sizes->row_count;
-        for (; i < model->queries.count && model->queries.items[i].scan == scan; i++, draws++)
-            share += MIN(layout->shares[i], share_passed(model, &model->queries.items[i], layout->bloom_columns));
-        share /= draws;
+        double by_bounds = 0, by_filters = 0, draws = 0, row_count = (double)sizes->row_count;
+        for (; i < model->queries.count && model->queries.items[i].scan == scan; i++, draws++) {
+            double passed = share_passed(model, &model->queries.items[i], layout->bloom_columns);
+            by_bounds += layout->shares[i];
+            by_filters += MIN(layout->shares[i], passed);
+        }
+        double share = (by_bounds - BLOOM_FILTER_CREDIT * (by_bounds - by_filters)) / draws;
+        double footer_bytes = (double)sizes->footer_bytes * (1 + (double)model->group_count * by_bounds / draws);
         layout->cost += model->workload->scans.items[scan].weight *
-                        (share * (row_count * read_row_bytes(model, layout, scan, GROWTH_COST) + footer_bytes) +
-                         (double)sizes->footer_bytes);
+                        (share * row_count * read_row_bytes(model, layout, scan, GROWTH_COST) + footer_bytes);
         if (layout->scan_bytes)
-            layout->scan_bytes[scan] = share * (row_count * read_row_bytes(model, layout, scan, 1) + footer_bytes) +
-                                       (double)sizes->footer_bytes;
+            layout->scan_bytes[scan] =
+                by_filters / draws * row_count * read_row_bytes(model, layout, scan, 1) + footer_bytes;
     }
+}
+
+Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const LayoutCost *layout, ColumnSet columns,
+                               Arena *arena, Error *error)
+{
+    *out = *layout;
+    out->bloom_columns = columns;
+    ALLOC(out->scan_bytes, model->workload->scans.count, arena, error);
+    add_up(out, model);
+    return STATUS_OK;
 }
 
 Status cost_with_bloom_filters(LayoutCost *out, const CostModel *model, const LayoutCost *layout, Arena *arena,
@@ -98,9 +114,7 @@ Status cost_with_bloom_filters(LayoutCost *out, const CostModel *model, const La
             break;
         *out = best;
     }
-    ALLOC(out->scan_bytes, model->workload->scans.count, arena, error);
-    add_up(out, model);
-    return STATUS_OK;
+    return cost_with_bloom_columns(out, model, layout, out->bloom_columns, arena, error);
 }
 
 static Status judge_each(LayoutCost *out, const CostModel *model, const CellBounds *bounds, Arena *arena, Error *error)
@@ -147,9 +161,7 @@ Status cost_of_present(LayoutCost *out, const CostModel *model, const CellBounds
         out->shares[i] = MIN(out->shares[i], file_share);
     }
     out->row_bytes = sizes->ordered_bytes;
-    ALLOC(out->scan_bytes, model->workload->scans.count, arena, error);
-    add_up(out, model);
-    return STATUS_OK;
+    return cost_with_bloom_columns(out, model, out, model->bloom_columns, arena, error);
 }
 
 double cost_of_files(const CostModel *model, const LayoutCost *layout, const CellBounds *files)

@@ -34,7 +34,10 @@ MUST_CHECK Status cost_of_pages(LayoutCost *out, const CostModel *model, TrialCe
 /* Of the table as it is, whose files have these bounds. */
 MUST_CHECK Status cost_of_present(LayoutCost *out, const CostModel *model, const CellBounds *files, Arena *arena,
                                   Error *error);
-/* Adds the bloom filters that would pay. *out shares nothing that this changes with `layout`. */
+/* The same layout with bloom filters on just these columns. */
+MUST_CHECK Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const LayoutCost *layout,
+                                          ColumnSet columns, Arena *arena, Error *error);
+/* The same layout with the bloom filters that it has, and those that would pay. */
 MUST_CHECK Status cost_with_bloom_filters(LayoutCost *out, const CostModel *model, const LayoutCost *layout,
                                           Arena *arena, Error *error);
 /* The cost to an engine that skips only files, and pays for each one that it opens. For comparing sizes of files. */

@@ -19,6 +19,8 @@ static Summarizer summarizer_of(const Statement *statement)
         return summarize_check;
     case STATEMENT_CHECK_STORE:
         return summarize_doctor;
+    case STATEMENT_ADVISE:
+        return summarize_advice;
     case STATEMENT_MAINTAIN:
         return summarize_maintain;
     case STATEMENT_DESCRIBE:

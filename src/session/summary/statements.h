@@ -43,6 +43,8 @@ void summarize_history(Summary *summary, const FinishedStatement *done);
 void summarize_check(Summary *summary, const FinishedStatement *done);
 /* doctor.c */
 void summarize_doctor(Summary *summary, const FinishedStatement *done);
+/* advice.c */
+void summarize_advice(Summary *summary, const FinishedStatement *done);
 /* health.c */
 void summarize_health(Summary *summary, const FinishedStatement *done);
 /* maintain.c */
