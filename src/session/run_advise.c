@@ -15,7 +15,7 @@
     "slower:array<struct<query:bigint,example:string,numQueries:bigint,queryBytes:bigint,queryBytesNow:bigint>>," \
     "statements:array<string>>"
 
-enum { PATH_COLUMN = 4, ADVICE_COLUMN_COUNT = 6, MOST_LISTED_SLOWER = 100 };
+enum { PATH_COLUMN = 4, MOST_LISTED_SLOWER = 100 };
 
 typedef struct {
     Run *run;
@@ -156,8 +156,10 @@ static Status advise_under(AdviseRun *advise, const Statement *statement, Error 
         const TableJob *job = jobs.items[i];
         if (!job->has_failed)
             continue;
-        for (size_t column = 0; column < ADVICE_COLUMN_COUNT; column++)
-            result_string(advise->result, column == PATH_COLUMN ? job->table.path : NULL);
+        for (size_t column = 0; column < PATH_COLUMN; column++)
+            result_null(advise->result);
+        result_string(advise->result, job->table.path);
+        result_null(advise->result);
         result_string(advise->result, job->error_class);
         result_string(advise->result, job->problem);
     }
