@@ -85,7 +85,7 @@ typedef struct {
     const char *text;
 } TablePattern;
 
-typedef enum { LOG_NONE, LOG_TEXT, LOG_JSON } LogFormat;
+typedef enum { LOG_NONE, LOG_TEXT, LOG_JSON } JobLogFormat;
 
 /* The strings are argv's. */
 typedef struct {
@@ -99,7 +99,7 @@ typedef struct {
     const char **parameters; /* each --param, as NAME=VALUE */
     size_t parameter_count;
     shoal_format format, output_format;
-    LogFormat log_format;
+    JobLogFormat log_format;
 } Arguments;
 
 /* On bad usage, says what is wrong and returns false. `out` is to be released either way. */

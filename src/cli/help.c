@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { HELP_COLUMN = 24 };
+enum { HELP_COLUMN = 26 };
 
 static void print_option(FILE *to, const Flag *option)
 {

@@ -102,7 +102,7 @@ static void put_error(LogLine *line, const shoal_error *error)
     if (!line->is_json) {
         fprintf(line->to, *error->error_class ? ": [%s] " : ": %s", error->error_class);
         put_visible(line->to, error->message, strlen(error->message), "");
-        if (error->line)
+        if (error->line > 1 || error->column > 1)
             fprintf(line->to, " (at line %u, column %u)", error->line, error->column);
         return;
     }
@@ -191,7 +191,7 @@ static void write_event(const Log *log, const shoal_event *event)
 void log_event(void *context, const shoal_event *event)
 {
     Log *log = context;
-    LoggedStatement *statement = &log->statement;
+    FollowedStatement *statement = &log->statement;
     if (event->kind == SHOAL_EVENT_START) {
         if (statement->has_started) /* a command's second statement, such as the one behind --html */
             return;
@@ -218,7 +218,7 @@ void log_event(void *context, const shoal_event *event)
 
 void log_explain_cancel(const Log *log, shoal_error *error)
 {
-    const LoggedStatement *statement = &log->statement;
+    const FollowedStatement *statement = &log->statement;
     const Activity *own = &statement->own, *inner = &statement->inner;
     size_t size = strlen(error->message);
     FILE *to = fmemopen(error->message + size, sizeof error->message - size, "w");
@@ -250,7 +250,7 @@ void log_explain_cancel(const Log *log, shoal_error *error)
 
 static void write_end(const Log *log, const shoal_error *error)
 {
-    const LoggedStatement *statement = &log->statement;
+    const FollowedStatement *statement = &log->statement;
     const char *outcome = !error ? "succeeded" : error->status == SHOAL_CANCELLED ? "cancelled" : "failed";
     int64_t duration_ms = statement->has_started ? elapsed_ms(statement->started_ms) : 0;
     bool is_own_commit = statement->commit_count && is_same(statement->committed_table, statement->own.table);

@@ -21,14 +21,14 @@ typedef struct {
     int64_t commit_count, version;
     char *committed_table;
     bool is_in_doubt;
-} LoggedStatement;
+} FollowedStatement;
 
 typedef struct {
-    LogFormat format;
+    JobLogFormat format;
     bool quiet;
     const char *operand; /* stands for the table until the library has found it */
     int64_t script_commit_count;
-    LoggedStatement statement;
+    FollowedStatement statement;
 } Log;
 
 void log_init(Log *log, const Arguments *arguments);

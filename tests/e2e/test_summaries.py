@@ -212,6 +212,15 @@ def test_the_commands_of_health_can_be_pasted_whatever_the_path(shoal, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == ["lake"]
 
 
+@pytest.mark.parametrize(("column", "command"), [("p", "optimize"), ("`it's`", "sql")])
+def test_the_command_that_drops_tiny_partitions_can_be_pasted(shoal, column, command):
+    shoal.sql(f"CREATE TABLE t PARTITIONED BY ({column}) AS SELECT id, id % 10 AS {column} FROM range(20)")
+    shown = shoal.run("health", "t").stdout
+    assert f"      shoal {command} " in shown
+    paste_commands(shoal, shown, "sh")
+    assert grid(lines(shoal, "describe", "t"))["clustered by"] == [column.strip("`")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [

@@ -29,7 +29,7 @@ typedef struct {
     pthread_mutex_t lock; /* guards what follows */
     KeyValues *keys;
     KeyValues together; /* of several keys, as a struct */
-} Summary;
+} JoinKeySummary;
 
 static Status widen_ends(KeyEnds *key, const Vector *values, Arena *arena, Error *error)
 {
@@ -67,7 +67,7 @@ static Status add_values(KeyValues *key, const Vector *values, uint32_t *ids, si
 static Status summarize_batch(void *context, SourceBatch *batch, Error *error)
 {
     enum { TOGETHER_BYTES = 4 << 20 }; /* more rows than fit in this leave hardly a page without one */
-    Summary *summary = context;
+    JoinKeySummary *summary = context;
     KeyedRows keyed;
     uint32_t *ids = NULL;
     TRY(join_keyed_rows(&keyed, summary->join, summary->side, &batch->rows, batch->arena, error));
@@ -111,7 +111,7 @@ static Status together_predicate(const BoundExpr **out, const JoinCondition *con
 }
 
 /* The range of one key over all the lanes. */
-static Status whole_range(KeyEnds *out, const Summary *summary, size_t key, size_t lane_count, Arena *arena,
+static Status whole_range(KeyEnds *out, const JoinKeySummary *summary, size_t key, size_t lane_count, Arena *arena,
                           Error *error)
 {
     *out = (KeyEnds){0};
@@ -147,7 +147,8 @@ static Status key_values_init(KeyValues *out, const Type *type, Arena *arena, Er
     return row_set_new(&out->values, type, out->arena, error);
 }
 
-static Status make_filter(BoundList *terms, Summary summary, Source *rows, Arena *arena, Arena *scratch, Error *error)
+static Status make_filter(BoundList *terms, JoinKeySummary summary, Source *rows, Arena *arena, Arena *scratch,
+                          Error *error)
 {
     const HashJoin *join = summary.join;
     size_t count = join->condition->keys.count, lane_count = pool_thread_count(join->runtime->pool);
@@ -185,7 +186,8 @@ Status join_key_filter(BoundList *terms, const HashJoin *join, size_t side, Sour
     if (!join->condition->keys.count)
         return STATUS_OK;
     Arena scratch = arena_on(arena->budget);
-    Summary summary = {.join = join, .side = side, .key_bytes = most_key_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
+    JoinKeySummary summary = {
+        .join = join, .side = side, .key_bytes = most_key_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
     Status status = make_filter(terms, summary, rows, arena, &scratch, error);
     arena_release(&scratch);
     return status;

@@ -1,6 +1,7 @@
 /* The summary of DESCRIBE HEALTH: the findings, each with the command that mends it, and then the main figures. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "session/summary/statements.h"
 
@@ -26,7 +27,13 @@ static void put_fix(Summary *summary, const char *fix, const char *path, Arena *
             return;
         }
     }
-    summary_command(summary, "sql", fix, "");
+    char keys[100] = ""; /* if they need no quotes */
+    const char *start = say(summary, "OPTIMIZE %s WITH (clusterBy = '", name);
+    if (text_starts_with(text_of(fix), start) && sscanf(fix + strlen(start), "%99[A-Za-z0-9_.,]", keys) == 1 &&
+        !strcmp(fix, say(summary, "%s%s', unpartition = true)", start, keys)))
+        summary_command(summary, "optimize", path, say(summary, " --cluster-by %s --unpartition", keys));
+    else
+        summary_command(summary, "sql", fix, "");
 }
 
 static void put_findings(Summary *summary, ResultPart row, const char *path, Arena *arena)

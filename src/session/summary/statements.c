@@ -1,8 +1,8 @@
 #include "session/summary/statements.h"
 
-typedef void (*Summarizer)(Summary *summary, const FinishedStatement *done);
+typedef void (*SummaryWriter)(Summary *summary, const FinishedStatement *done);
 
-static Summarizer summarizer_of(const Statement *statement)
+static SummaryWriter summarizer_of(const Statement *statement)
 {
     const Describe *describe = &statement->describe;
     switch (statement->kind) {
@@ -37,7 +37,7 @@ static Summarizer summarizer_of(const Statement *statement)
 Status summarize_statement(Text *out, FinishedStatement done, Source *result, const TimeZone *zone, Runtime *runtime,
                            Error *error)
 {
-    Summarizer summarize = summarizer_of(done.statement);
+    SummaryWriter summarize = summarizer_of(done.statement);
     Summary *summary = NULL;
     *out = (Text){0};
     if (!summarize)
