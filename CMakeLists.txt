@@ -69,7 +69,7 @@ target_link_libraries(shoal_internal PRIVATE ${SHOAL_LIBRARIES})
 # The program is a client like any other: of the library's headers it can reach only include/shoal.h.
 file(GLOB PROGRAM_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(shoal ${PROGRAM_SOURCES})
-target_link_libraries(shoal PRIVATE shoal_internal PkgConfig::EDIT Threads::Threads)
+target_link_libraries(shoal PRIVATE shoal_internal PkgConfig::DEPS PkgConfig::EDIT Threads::Threads)
 
 if(SHOAL_PYTHON)
   add_subdirectory(python)

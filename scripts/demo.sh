@@ -52,10 +52,16 @@ rm -rf "$SHOAL_WAREHOUSE/dbo/orders"
 heading "Every file spans all days and all customers, so a query scans them all"
 show_queries
 
+heading "What is wrong with the table"
+shoal health orders
+
 heading "Clustering, into files as small as befits a table this small"
 shoal optimize orders --cluster-by order_date,customer_id --target-size 512k
 
 heading "The same rows, and each query now skips most files"
 show_queries
 
-printf '\nTo go on with this table: %s history orders --warehouse %s\n' "$program" "$SHOAL_WAREHOUSE"
+heading "The newest commits"
+shoal history orders --limit 3
+
+printf '\nTo go on with this table: %s health orders --warehouse %s\n' "$program" "$SHOAL_WAREHOUSE"

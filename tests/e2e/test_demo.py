@@ -20,3 +20,5 @@ def test_the_demo_shows_the_same_totals_and_far_fewer_files_scanned(tmp_path):
     assert all(0 < scanned <= total / 5 for total, scanned in scans[3:])
     before, after = re.findall(r"^ *\d+ \| +\d+\.\d\d$", shown, re.MULTILINE)
     assert before == after
+    assert f"Rewrote {scans[0][0]} files" in shown
+    assert re.search(r"^ +100 .* OPTIMIZE ", shown, re.MULTILINE)

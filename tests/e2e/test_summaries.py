@@ -218,7 +218,7 @@ def test_the_command_that_drops_tiny_partitions_can_be_pasted(shoal, column, com
     shown = shoal.run("health", "t").stdout
     assert f"      shoal {command} " in shown
     paste_commands(shoal, shown, "sh")
-    assert grid(lines(shoal, "describe", "t"))["clustered by"] == [column.strip("`")]
+    assert grid(lines(shoal, "describe", "t"))["clustered by"] == [column]
 
 
 @pytest.mark.parametrize(
