@@ -16,7 +16,8 @@ mkdir -p "$state/lists/partial" "$state/archives/partial"
 touch "$state/status"
 echo '#clear APT::Update::Post-Invoke-Success;' >"$state/no-hooks"
 apt=(apt-get -qq -c "$state/no-hooks" -o APT::Architecture=arm64 -o APT::Architectures=arm64
-    -o "APT::Sandbox::User=$(id -un)" -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state")
+    -o "APT::Sandbox::User=$(id -un)"
+    -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state")
 "${apt[@]}" update || echo "Some package lists are missing; going on with the rest." >&2
 "${apt[@]}" install -y --download-only --no-install-recommends "${packages[@]}"
 for package in "$state"/archives/*.deb; do

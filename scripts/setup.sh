@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes sure that this machine has what the named jobs need: setup.sh build|test|lint|spark|stores|arm64|browser|fuzz|bench ...
+# Makes sure that this machine has what the named jobs need:
+#   setup.sh build|test|lint|spark|stores|arm64|browser|fuzz|bench ...
 # On Debian and Ubuntu it installs what is missing. Elsewhere it names it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
