@@ -2,12 +2,13 @@
 #include "delta/clustering.h"
 #include "maintenance/statistics/analyze.h"
 #include "optimize/advise/automatic.h"
+#include "optimize/advise/learn.h"
 #include "optimize/catch_up/ledger.h"
 #include "optimize/plan_json.h"
 #include "optimize/progress.h"
 #include "optimize/steps.h"
 #include "optimize/unpartition.h"
-#include "session/run.h"
+#include "session/query_logs.h"
 #include "writer/data_writer.h"
 
 static NamePathList names_of(PathList paths)
@@ -35,6 +36,25 @@ static Status complete_alter(OptimizeRequest *request, const Snapshot *table, Ar
     return STATUS_OK;
 }
 
+/* A rerun that follows a commit finishes the layout that the statement has already chosen. */
+static Status choose_layout(OptimizeRequest *request, Run *run, const Statement *statement, const Snapshot *table,
+                            Error *error)
+{
+    const OptimizeProgress *progress = run->carried;
+    if (progress && progress->batch_count) {
+        request->full |= progress->is_full && !request->unpartition;
+        return STATUS_OK;
+    }
+    if (!query_log_is_named(&statement->log))
+        return automatic_choose_keys(request, table, run->context, run->arena, error);
+    QueryLog *log = NULL;
+    Workload workload;
+    TRY(run_read_query_log(&log, run, &statement->log, error));
+    TRY(run_find_workload(&workload, run, log, table, true, error));
+    run_report_query_log(run, log);
+    return learn_layout(request, table, &workload, run->context->settings, run->arena, error);
+}
+
 static Status plan_statement(OptimizePlan *out, Run *run, const Statement *statement, Error *error)
 {
     const Optimize *optimize = &statement->optimize;
@@ -55,7 +75,7 @@ static Status plan_statement(OptimizePlan *out, Run *run, const Statement *state
                                .target_bytes = optimize->target_size_bytes};
     if (optimize->is_alter)
         TRY(complete_alter(&request, snapshot, run->arena, error));
-    TRY(automatic_choose_keys(&request, snapshot, run->context, run->arena, error));
+    TRY(choose_layout(&request, run, statement, snapshot, error));
     Status status = optimize_plan(out, snapshot, &request, run->context->settings, run->arena, error);
     return run_offer_statistics(status, run, snapshot, request.zorder_by.count ? request.zorder_by : request.cluster_by,
                                 error);
