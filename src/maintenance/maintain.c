@@ -43,11 +43,12 @@ typedef struct {
     VacuumTotals vacuumed;
     int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
     bool has_rewrite;       /* when it was ranked */
-    bool is_checkpointed, is_vacuumed;
+    bool is_fed, is_checkpointed, is_vacuumed;
 } MaintainJob;
 
 typedef struct {
     const Maintain *request;
+    WorkloadFinder queries;
     TableLoop *loop;
     int64_t budget_bytes; /* that is left */
 } MaintainRun;
@@ -56,6 +57,7 @@ typedef struct {
 typedef struct {
     MaintainJob *job;
     const Maintain *request;
+    WorkloadFinder queries;
     const DeltaTable *table;
     const Context *context;
     Arena *scratch;
@@ -91,6 +93,20 @@ static Status load_latest(const Snapshot **out, const Visit *visit, Error *error
     return STATUS_OK;
 }
 
+/* Gives the query log to a table with AUTO. A dry run stores nothing, and needs the records each time that it plans. */
+static Status feed_log(LogRecords *out, const Visit *visit, const Snapshot *table, Error *error)
+{
+    Workload workload;
+    const char *shortcut = NULL;
+    if (!visit->queries.find || !table->properties.auto_clustering || visit->job->is_fed)
+        return STATUS_OK;
+    TRY(visit->queries.find(visit->queries.log, &workload, table, visit->scratch, error));
+    TRY(records_of_log(out, &workload, table, visit->scratch, error));
+    TRY(find_inner_shortcut(&shortcut, visit->table, &(OptimizePlan){0}, visit->scratch, error));
+    visit->job->is_fed = !visit->request->dry_run && !shortcut;
+    return visit->job->is_fed ? records_add_log(table, *out, visit->scratch, error) : STATUS_OK;
+}
+
 /* There is a plan unless this ends the job. */
 static Status plan_job(OptimizePlan *plan, const Visit *visit, OptimizeRequest request, Error *error)
 {
@@ -103,7 +119,9 @@ static Status plan_job(OptimizePlan *plan, const Visit *visit, OptimizeRequest r
     if (job->base.outcome)
         return STATUS_OK;
     request.keeps_vorder = visit->request->keeps_vorder;
-    TRY(automatic_choose_keys(&request, snapshot, visit->context, visit->scratch, error));
+    LogRecords fed = {0};
+    TRY(feed_log(&fed, visit, snapshot, error));
+    TRY(automatic_choose_keys_after(&request, snapshot, fed, visit->context, visit->scratch, error));
     TRY(optimize_plan(plan, snapshot, &request, visit->context->settings, visit->scratch, error));
     TRY(find_inner_shortcut(&shortcut, visit->table, plan, visit->scratch, error));
     if (shortcut) {
@@ -135,7 +153,12 @@ static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, co
 {
     const MaintainRun *run = caller;
     MaintainJob *job = (MaintainJob *)base;
-    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
+    Visit visit = {.job = job,
+                   .request = run->request,
+                   .queries = run->queries,
+                   .table = table,
+                   .context = context,
+                   .scratch = scratch};
     OptimizePlan plan;
     AddFileList lacking = {0};
     TRY(plan_job(&plan, &visit, (OptimizeRequest){0}, error));
@@ -219,7 +242,12 @@ static Status run_whole_job(void *caller, TableJob *base, const DeltaTable *tabl
 {
     const MaintainRun *run = caller;
     MaintainJob *job = (MaintainJob *)base;
-    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
+    Visit visit = {.job = job,
+                   .request = run->request,
+                   .queries = run->queries,
+                   .table = table,
+                   .context = context,
+                   .scratch = scratch};
     OptimizePlan plan;
     bool dry_run = run->request->dry_run;
     if (!dry_run && job->has_rewrite)
@@ -238,7 +266,12 @@ static Status run_part_of_job(void *caller, TableJob *base, const DeltaTable *ta
 {
     MaintainRun *run = caller;
     MaintainJob *job = (MaintainJob *)base, whole = *job;
-    Visit visit = {.job = job, .request = run->request, .table = table, .context = context, .scratch = scratch};
+    Visit visit = {.job = job,
+                   .request = run->request,
+                   .queries = run->queries,
+                   .table = table,
+                   .context = context,
+                   .scratch = scratch};
     OptimizePlan plan;
     bool dry_run = run->request->dry_run;
     if (run->budget_bytes)
@@ -309,11 +342,11 @@ static void put_job(ResultBuilder *result, const MaintainJob *job)
     result_string(result, base->has_failed ? base->problem : NULL);
 }
 
-Status maintain_tables(Source **out, const char *root, const Maintain *request, const Context *context, Arena *arena,
-                       Error *error)
+Status maintain_tables(Source **out, const char *root, const Maintain *request, WorkloadFinder queries,
+                       const Context *context, Arena *arena, Error *error)
 {
     int64_t start_ms = clock_now_ms();
-    MaintainRun run = {.request = request, .budget_bytes = request->budget_bytes};
+    MaintainRun run = {.request = request, .queries = queries, .budget_bytes = request->budget_bytes};
     TableJobList jobs;
     ResultBuilder *result = NULL;
     size_t late_count = 0;

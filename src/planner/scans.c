@@ -1,7 +1,7 @@
 /* The plans that read a Delta table, or Parquet, CSV or JSON files. */
 #include <strings.h>
 
-#include "optimize/advise/automatic.h"
+#include "optimize/advise/scan_records.h"
 #include "planner/plan.h"
 #include "scan/file_columns.h"
 #include "scan/text/source.h"
@@ -58,7 +58,7 @@ static Status build_table_scan(Source **out, SplitFiles *files, const Scan *scan
     TRY(make_spec(&spec, scan->plan.schema, demand, planner, error));
     spec.is_rewrite = planner->overwritten && snapshot_is_same_table(planner->overwritten, scan->snapshot);
     TRY(scan_prune(&pruned, scan->snapshot, spec.predicate, planner->arena, error));
-    automatic_record(scan->snapshot, demand.filters.items, demand.filters.count);
+    records_add_scan(scan->snapshot, demand.filters.items, demand.filters.count);
     ScanReport report = {.table = scan->name,
                          .file_count = pruned.total_file_count,
                          .scanned_file_count = (int64_t)pruned.files.count,

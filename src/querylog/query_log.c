@@ -189,7 +189,7 @@ static Status build_workload(WorkloadBuilder *builder, bool is_alone, Error *err
         bool is_meant = is_bare                  ? is_alone
                         : tables->takes_any_name ? entry->tables.count == 1
                                                  : names_target(entry, tables, false);
-        TRY(runtime_check(log->context->runtime, error));
+        TRY(runtime_check(tables->target->snapshot->table.runtime, error));
         if (is_meant && !entry->is_skipped)
             TRY(skip_if_failed(add_scans(builder, entry, scratch, error), log, entry, error));
     }

@@ -15,3 +15,4 @@ MUST_CHECK Status run_find_workload(Workload *out, Run *run, QueryLog *log, cons
 void run_report_query_log(Run *run, const QueryLog *log);
 
 MUST_CHECK Status run_describe_workload(Run *run, const Statement *statement, Error *error);
+MUST_CHECK Status run_maintain_with_log(Run *run, const char *root, const Statement *statement, Error *error);

@@ -1,6 +1,7 @@
 /* UPDATE, DELETE, TRUNCATE and MERGE. */
 #include "dml/change.h"
 #include "exec/result.h"
+#include "optimize/advise/scan_records.h"
 #include "session/run.h"
 
 static Status run_merge(AffectedRows *out, Run *run, ChangeTarget target, const Merge *merge, Error *error)
@@ -12,6 +13,17 @@ static Status run_merge(AffectedRows *out, Run *run, ChangeTarget target, const 
                             .clauses = merge->clauses};
     TRY(planner_relation(&request.source, &run->planner, source, error));
     return merge_rows(out, target, &request, error);
+}
+
+/* The condition that the rows were searched by; NULL if all had to be read. */
+static const Expr *search_condition(const Statement *statement)
+{
+    if (statement->kind != STATEMENT_MERGE)
+        return statement->kind == STATEMENT_TRUNCATE ? NULL : statement->change.where;
+    for (size_t i = 0; i < statement->merge.clauses.count; i++)
+        if (statement->merge.clauses.items[i].when == WHEN_NOT_MATCHED_BY_SOURCE)
+            return NULL;
+    return statement->merge.on;
 }
 
 static Status return_counts(Run *run, bool is_merge, AffectedRows rows, Error *error)
@@ -56,6 +68,7 @@ Status run_change(Run *run, const Statement *statement, Error *error)
         if (planner_has_read(&run->planner, table))
             transaction_read_whole_table(&target.write->transaction);
         TRY(table_write_commit(target.write, error));
+        records_add_change(table, target.qualifier, search_condition(statement));
     }
     return is_truncate ? STATUS_OK : return_counts(run, is_merge, rows, error);
 }

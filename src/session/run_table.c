@@ -15,6 +15,7 @@
 #include "maintenance/restore.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "session/names.h"
+#include "session/query_logs.h"
 #include "store/local/link.h"
 #include "store/path.h"
 #include "table/folder_tree.h"
@@ -228,5 +229,8 @@ Status run_maintain(Run *run, const Statement *statement, Error *error)
 {
     const char *root = NULL;
     TRY(run_absolute_path(&root, run, statement->table.path, error));
-    return maintain_tables(&run->result, root, &statement->maintain, run->context, run->arena, error);
+    if (query_log_is_named(&statement->log))
+        return run_maintain_with_log(run, root, statement, error);
+    return maintain_tables(&run->result, root, &statement->maintain, (WorkloadFinder){0}, run->context, run->arena,
+                           error);
 }

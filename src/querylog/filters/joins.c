@@ -185,7 +185,7 @@ static double share_of_keys(const TermFinder *finder, JoinEdge edge, double shar
 {
     const KnownTable *near = finder->query->uses.items[column_use(edge.near)].table;
     const KnownTable *far = finder->query->uses.items[column_use(edge.far)].table;
-    return near && far ? 1 - pow(1 - share, MAX(far->row_count / MAX(near->row_count, 1), 1)) : share;
+    return near && far && near->row_count > 0 ? 1 - pow(1 - share, MAX(far->row_count / near->row_count, 1)) : share;
 }
 
 /* `is_seen` marks the table uses that are not to be followed. */

@@ -1,5 +1,7 @@
 #include "querylog/filters/known_tables.h"
 
+#include <strings.h>
+
 #include "base/hash.h"
 #include "delta/stats.h"
 #include "scan/scan.h"
@@ -33,19 +35,28 @@ static Status know_table(KnownTable **out, const Snapshot *snapshot, Arena *aren
 Status known_tables_init(KnownTables *out, const Snapshot *target, const char *logged_as, Arena *arena, Error *error)
 {
     const char *path = target->table.path, *dot = logged_as ? strrchr(logged_as, '.') : NULL;
-    char *schema = NULL;
-    NEED(schema = dot ? arena_copy(arena, logged_as, (size_t)(dot - logged_as)) : path_parent(arena, path), arena,
-         error);
-    if (text_ends_with(text_of(schema), ".db"))
-        schema[strlen(schema) - strlen(".db")] = '\0';
-    const char *last = strrchr(schema, dot ? '.' : '/');
-    *out = (KnownTables){
-        .names = {path_name(path), target->metadata.name}, .schema = last ? last + 1 : schema, .arena = arena};
+    *out = (KnownTables){.names = {path_name(path), target->metadata.name}, .path = dot ? NULL : path, .arena = arena};
     if (logged_as)
         out->names[0] = out->names[1] = dot ? dot + 1 : logged_as;
+    if (dot) {
+        const char *start = dot;
+        while (start > logged_as && start[-1] != '.')
+            start--;
+        NEED(out->schema = arena_copy(arena, start, (size_t)(dot - start)), arena, error);
+    }
     if (text_ends_with(text_of(out->names[0]), ".delta"))
         NEED(out->names[1] = arena_copy(arena, out->names[0], strlen(out->names[0]) - strlen(".delta")), arena, error);
     return know_table(&out->target, target, arena, error);
+}
+
+/* Whether it names any folder above the table, as `shop` does shop.Lakehouse/Tables/dbo. */
+static bool is_own_schema(const KnownTables *tables, const char *schema)
+{
+    size_t size = strlen(schema);
+    for (const char *at = tables->path; at && (at = strchr(at, '/')); at++)
+        if (!strncasecmp(at + 1, schema, size) && (at[size + 1] == '/' || at[size + 1] == '.'))
+            return true;
+    return tables->schema && names_match(schema, tables->schema);
 }
 
 bool known_tables_is_target(const KnownTables *tables, LoggedName name)
@@ -54,7 +65,7 @@ bool known_tables_is_target(const KnownTables *tables, LoggedName name)
         return true;
     return (names_match(name.name, tables->names[0]) ||
             (tables->names[1] && names_match(name.name, tables->names[1]))) &&
-           (!tables->needs_schema || !name.schema || names_match(name.schema, tables->schema));
+           (!tables->needs_schema || !name.schema || is_own_schema(tables, name.schema));
 }
 
 static Status list_siblings(KnownTables *tables, const char *folder, Error *error)

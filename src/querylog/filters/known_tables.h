@@ -20,10 +20,10 @@ typedef struct {
 
 typedef struct {
     KnownTable *target;
-    const char *names[2]; /* that the target goes by; the second may be NULL */
-    const char *schema;   /* the folder that holds it */
-    bool needs_schema;    /* a name with any other schema is another table's */
-    bool takes_any_name;  /* the log is about the target, whatever it calls it */
+    const char *names[2];      /* that the target goes by; the second may be NULL */
+    const char *path, *schema; /* one is set: its schema is a folder of that path, or else has this name */
+    bool needs_schema;         /* a name with any other schema is another table's */
+    bool takes_any_name;       /* the log is about the target, whatever it calls it */
     LIST_OF(SiblingFolder) siblings;
     bool is_listed;
     size_t loaded_count;

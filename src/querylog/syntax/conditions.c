@@ -139,7 +139,7 @@ static Status read_is(const Expr **out, const Expr *left, TokenSpan *span, bool 
         return MAKE_NODE(out, span->reader, EXPR_OPERATOR, "is null", left);
     if (span_accept(span, "distinct") && span_accept(span, "from"))
         *is_negated = !*is_negated;
-    else if (*is_negated)
+    else if (*is_negated || !span_at(*span, "true false"))
         return STATUS_OK;
     TRY(read_sum(&right, span));
     return right ? MAKE_NODE(out, span->reader, EXPR_OPERATOR, "=", left, right) : STATUS_OK;
