@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from . import _native, _progress, _sql, errors
+from . import _fabric, _native, _progress, _sql, errors
 
 StorageOptions = Mapping[str, _sql.Setting]
 Credentials = Callable[[str], str | StorageOptions | None]
@@ -70,6 +70,8 @@ class Connection:
         self._view_files: dict[str, object] = {}  # what the views that were made of results read, by name in lower case
         if callback := credentials or table_credentials:
             _native.supply_credentials(self._engine, functools.partial(_ask, callback), callback is table_credentials)
+        elif _fabric.is_in_notebook():
+            _native.supply_credentials(self._engine, functools.partial(_ask, _fabric.default_credentials), False)
         for key, value in {**(conf or {}), **{_STORAGE + k: v for k, v in (storage_options or {}).items()}}.items():
             self.conf.set(key, value)
 

@@ -157,6 +157,21 @@ const char *platform_libcurl_name(void)
     return "libcurl.so.4";
 }
 
+static const char *find_system_certificates(void)
+{
+    static const char *const PLACES[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora, RHEL, Amazon Linux, Azure Linux */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* older ones of those */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+        "/etc/ssl/cert.pem",                                 /* Alpine */
+    };
+    for (size_t i = 0; i < COUNT_OF(PLACES); i++)
+        if (access(PLACES[i], R_OK) == 0)
+            return PLACES[i];
+    return NULL;
+}
+
 #ifdef SHOAL_BUNDLED
 static char bundled_zones[PATH_MAX], bundled_certificates[PATH_MAX];
 
@@ -176,11 +191,9 @@ static pthread_once_t bundle_is_found = PTHREAD_ONCE_INIT;
 /* The bundled libcurl knows no system's place for them. */
 const char *platform_certificates(void)
 {
-    static const char *const PLACES[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                                         "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
-    for (size_t i = 0; i < COUNT_OF(PLACES); i++)
-        if (access(PLACES[i], R_OK) == 0)
-            return PLACES[i];
+    const char *found = find_system_certificates();
+    if (found)
+        return found;
     pthread_once(&bundle_is_found, find_bundled_data);
     return bundled_certificates;
 }
@@ -193,7 +206,7 @@ const char *platform_spare_time_zones(void)
 #else
 const char *platform_certificates(void)
 {
-    return NULL;
+    return find_system_certificates();
 }
 
 const char *platform_spare_time_zones(void)

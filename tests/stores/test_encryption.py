@@ -12,6 +12,7 @@ from google_mock import GoogleMock, fault
 from helpers import NO_RETENTION, ids, is_commit, only
 from signing_in import account_sas, conf_of
 
+import shoal as package
 from bench.servers import KEY_ID, SECRET, Proxy
 
 SSE = "x-amz-server-side-encryption"
@@ -185,6 +186,21 @@ def test_a_wrong_region_is_corrected(shoal, tells_region_in):
     with Amazon(region="eu-north-1", tells_region_in=tells_region_in) as store:
         assert shoal.value(f"CREATE TABLE {TABLE} AS SELECT 1 AS a; SELECT a FROM {TABLE}", conf=store.conf) == 1
         assert len(shoal.sql("SHOW TABLES", "--warehouse", "s3://tests", conf=store.conf).rows) == 1
+
+
+@pytest.mark.in_process
+def test_a_session_that_has_expired_is_renewed_after_a_head_that_cant_say_so():
+    class Expiring(Amazon):
+        def answer(self, request):
+            is_expired = request.headers["x-amz-security-token"] == "old"
+            return fault(400, "ExpiredToken") if is_expired else super().answer(request)
+
+    tokens, keys = iter(["old", "new"]), {"access_key_id": KEY_ID, "secret_access_key": SECRET}
+    with Expiring() as store:
+        store.objects["rows.csv"] = (b"id\n7\n", 0)
+        session = package.connect(conf=store.conf, credentials=lambda _: keys | {"session_token": next(tokens)})
+        assert session.sql("SELECT * FROM csv.`s3://tests/rows.csv`").count() == 1
+    assert store.requests[0] == ("HEAD", "/tests/rows.csv")
 
 
 @only("az")

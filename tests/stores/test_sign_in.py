@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 from deltalake import DeltaTable
-from helpers import only
+from helpers import NO_RETENTION, only
 from signing_in import KEYS, Service
 
 import shoal as package
@@ -98,27 +98,38 @@ class PrefixGuard(Proxy):
 @only("gs")
 @pytest.mark.in_process
 def test_each_table_has_credentials_of_its_own(place):
-    asked = []
-    sales, more, clone = (f"{place.url}/{name}" for name in ("sales", "sales2", "deep/clone"))
+    asked, refused = [], set()
+    sales, more, clone, late = (f"{place.url}/{name}" for name in ("sales", "sales2", "deep/clone", "late"))
+
+    def ask_catalog(path):
+        if path not in (sales, more, clone, late, f"{place.url}/rows.csv"):
+            refused.add(path)
+            raise KeyError(path)
+        asked.append(path)
+        return path
+
+    place.put("rows.csv", b"n\n1\n")
     with PrefixGuard(place.port) as store:
 
-        def connect():
+        def run(statements):
             asked.clear()
             options = place.through(store).options
-            conf = {"spark.databricks.delta.retentionDurationCheck.enabled": False}
-            return package.connect(
-                place.url, conf, storage_options=options, table_credentials=lambda at: asked.append(at) or at
-            )
+            session = package.connect(place.url, NO_RETENTION, storage_options=options, table_credentials=ask_catalog)
+            return session.sql(statements)
 
-        connect().sql(f"""
+        run(f"""
             CREATE TABLE delta.`{sales}` PARTITIONED BY (p) AS SELECT id, id % 3 AS p FROM range(9);
             CREATE TABLE delta.`{more}` TBLPROPERTIES (delta.columnMapping.mode = 'name') AS SELECT 9 AS id, 0 AS p;
             MERGE INTO delta.`{sales}` AS t USING delta.`{more}` AS s ON t.id = s.id WHEN NOT MATCHED THEN INSERT *;
             OPTIMIZE delta.`{sales}`; VACUUM delta.`{sales}` RETAIN 0 HOURS;
             CREATE TABLE delta.`{clone}` SHALLOW CLONE delta.`{sales}`; DROP TABLE delta.`{more}`""")
         assert sorted(asked) == [clone, sales, more]
-        assert connect().sql(f"SELECT sum(id) AS s FROM delta.`{clone}`").to_polars()["s"][0] == 45
-        assert asked == [clone, sales]
+        total = run(f"""
+            CREATE TABLE delta.`{late}` (a INT);
+            SELECT sum(id) AS s FROM delta.`{clone}` CROSS JOIN csv.`{place.url}/rows.csv`""")
+        assert total.to_polars()["s"][0] == 45
+        assert sorted(asked) == [clone, late, f"{place.url}/rows.csv", sales]
+    assert refused == {place.url, f"{place.url}/deep"}  # CREATE TABLE looks for a table above its own
     assert place.rows("sales").num_rows == 10
 
 

@@ -170,7 +170,8 @@ def test_single_sign_on(write, tmp_path):
     configure(
         tmp_path,
         f"[profile it's]\n{role}sso_session = work\n[sso-session work]\nsso_region = eu-west-1\n"
-        f"[profile old]\n{role}sso_start_url = start\nsso_region = eu-west-1\n",
+        f"[profile old]\n{role}sso_start_url = start\nsso_region = eu-west-1\n"
+        "[profile console]\nlogin_session = me\n",
     )
     cache("work", "2100-01-01T00:00:00Z")
     cache("start", "2100-01-01T00:00:00UTC")
@@ -183,6 +184,7 @@ def test_single_sign_on(write, tmp_path):
         said = write(1, env=env, profile="it's")
         assert "Run aws sso login --profile it's" in said
         assert "noise" not in said
+        assert "Run aws login --profile console" in write(1, env=env, profile="console")
         fake_program(tmp_path, "aws", """[ "$*" = "configure export-credentials --profile=it's" ] && cat keys.json""")
         write(env=env, profile="it's")
     assert len(portal.requests) == 2

@@ -1,6 +1,7 @@
 """Every storage option of delta-rs is honoured, makes no difference, or is refused by name."""
 
 import re
+import subprocess
 import threading
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from signing_in import Service, conf_of
 
 from bench.servers import SECRET, Proxy
 from harness import delta
+from harness.program import PROGRAM
 
 # The names that delta-rs and object_store take, without their prefixes.
 CLIENT = """allow_http allow_invalid_certificates disable_system_certificates connect_timeout default_content_type
@@ -179,6 +181,31 @@ def test_whom_to_trust(shoal, place, table, tmp_path):
             in shoal.sql(query, conf=conf_of(alone), env={"SSL_CERT_FILE": ""}, code=1).stderr
         )
         assert "PEM text" in shoal.sql(query, conf=conf_of({"proxy_ca_certificate": certificate}), code=1).stderr
+
+
+@only("gs")
+@pytest.mark.parametrize("bundle", ["certs/ca-certificates.crt", "ca-bundle.pem", "cert.pem"])
+def test_the_systems_authorities_are_found(place, table, tmp_path, bundle, monkeypatch):
+    """In a mount namespace of its own, where a folder of the test's stands for /etc/ssl."""
+    (tmp_path / "ssl" / "certs").mkdir(parents=True)
+    inside = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" /etc/ssl && "$@"',
+        tmp_path / "ssl",
+    ]
+    if Path("/etc/pki/tls").exists() or subprocess.run([*inside, "true"], check=False).returncode:
+        pytest.skip("the system's authorities can't be hidden here")
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    store = Proxy(place.port)
+    certify(store, tmp_path).rename(tmp_path / "ssl" / bundle)
+    conf = place.conf | conf_of({"google_base_url": f"https://127.0.0.1:{store.server_port}"})
+    with store:
+        command = [PROGRAM, "sql", f"SELECT id FROM {table}", *(f"--conf={key}={value}" for key, value in conf.items())]
+        assert subprocess.check_output([*inside, *command, "--format=csv"]) == b"id\n0\n"
 
 
 @only("gs")

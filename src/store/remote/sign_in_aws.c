@@ -24,7 +24,9 @@ Status aws_settle_options(Bucket *bucket, Error *error)
     StorageOptions *options = &bucket->options;
     StringMap profile, services;
     /* The default profile's endpoint is not meant for keys that come from elsewhere. */
-    bool is_in_use = options->profile || !(options->key_id || options->gives_way || bucket->network->callback.call);
+    bool has_other_way = options->key_id || options->token_file || option_is_on(options->instance_metadata) ||
+                         options->gives_way || bucket->network->callback.call;
+    bool is_in_use = options->profile || !has_other_way;
     if (options->region && !is_in_use)
         return STATUS_OK;
     TRY(aws_read_profile(&profile, options, either(options->profile, "default"), bucket->arena, error));

@@ -45,7 +45,7 @@ static Status find_locked(Bucket **out, Router *router, const char *path, Error 
     Arena *arena = NULL;
     TRY(arena_child(&arena, router->bucket_arenas, error));
     TRY(bucket_new(out, &router->network, scope, &router->options, arena, error));
-    (*out)->is_table = scope_is_in_log(path);
+    (*out)->is_table = scope_shows_table(&router->buckets, path);
     PUSH(router->buckets, router->arena, error, *out);
     return STATUS_OK;
 }

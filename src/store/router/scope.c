@@ -10,13 +10,26 @@
 
 static const char *find_log(const char *path)
 {
+    path += path_root(path).size;
     const char *log = strstr(path, LOG_FOLDER "/");
     return log || !text_ends_with(text_of(path), LOG_FOLDER) ? log : path + strlen(path) - strlen(LOG_FOLDER);
 }
 
-bool scope_is_in_log(const char *path)
+static bool holds_table(const BucketList *buckets, Text folder)
 {
-    return find_log(path) != NULL;
+    for (size_t i = 0; i < buckets->count; i++) {
+        const char *scope = buckets->items[i]->scope;
+        if (buckets->items[i]->is_table && !strncmp(scope, folder.data, folder.size) && scope[folder.size] == '/')
+            return true;
+    }
+    return false;
+}
+
+/* CREATE TABLE looks for a log in each folder above the new table, which doesn't make those tables. */
+bool scope_shows_table(const BucketList *buckets, const char *path)
+{
+    const char *log = find_log(path);
+    return log && !holds_table(buckets, (Text){path, (size_t)(log - path)});
 }
 
 Bucket *scope_find(Text scope, const BucketList *buckets)
@@ -57,15 +70,17 @@ static Text folder_of_data(const char *path)
 
 Bucket *scope_find_table(Text *scope, const BucketList *buckets, const char *path)
 {
-    const char *log = find_log(path + path_root(path).size);
+    const char *log = find_log(path);
     *scope = log ? (Text){path, (size_t)(log - path)} : text_of(path);
     Bucket *found = log ? scope_find(*scope, buckets) : find_nearest(buckets, path, true);
-    if (found)
-        found->is_table = true;
+    if (found && !found->is_table)
+        found->is_table = scope_shows_table(buckets, path);
     if (found || log)
         return found;
-    if (path_is_top(path) || !(text_ends_with(*scope, ".parquet") || text_ends_with(*scope, ".bin")))
-        return find_nearest(buckets, path, false);
-    *scope = folder_of_data(path);
+    if (!path_is_top(path) && (text_ends_with(*scope, ".parquet") || text_ends_with(*scope, ".bin"))) {
+        *scope = folder_of_data(path);
+    } else if ((found = find_nearest(buckets, path, false)) && !holds_table(buckets, text_of(found->scope))) {
+        return found; /* such as the folder of a source's files */
+    }
     return scope_find(*scope, buckets);
 }

@@ -9,5 +9,5 @@ typedef LIST_OF(Bucket *) BucketList;
 Bucket *scope_find(Text scope, const BucketList *buckets);
 /* The one for `path` when each table has credentials of its own. If it is NULL, a new one should have *scope. */
 Bucket *scope_find_table(Text *scope, const BucketList *buckets, const char *path);
-/* Whether it is a table's log, or lies in one. */
-bool scope_is_in_log(const char *path);
+/* Whether the use of `path` shows that its scope is a table. */
+bool scope_shows_table(const BucketList *buckets, const char *path);
