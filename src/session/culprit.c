@@ -52,8 +52,8 @@ static bool is_sought(const CulpritSearch *search, const char *written)
         return false;
     const char *tail = search->name + name_size - size;
     return names_match(search->name, written) ||
-           (!strncasecmp(tail, written, size) &&
-            (tail == search->name || tail[-1] == '/' || (search->is_table && tail[-1] == '.' && !strchr(search->name, '/'))));
+           (!strncasecmp(tail, written, size) && (tail == search->name || tail[-1] == '/' ||
+                                                  (search->is_table && tail[-1] == '.' && !strchr(search->name, '/'))));
 }
 
 static void consider(CulpritSearch *search, const char *written, const char *at, bool is_table, bool is_whole)
