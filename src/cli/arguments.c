@@ -91,8 +91,8 @@ static bool take_parameter(Arguments *out, const char *value)
     if (!size || value[size] != '=')
         return bad_usage(out, "--param needs NAME=VALUE, with letters, digits or _ in the name, not '%.*s'",
                          (int)strcspn(value, "="), value);
-    for (size_t i = 0; i < out->parameter_count; i++) {
-        if (strncasecmp(out->parameters[i], value, size + 1) == 0)
+    for (const char *const *earlier = out->parameters; *earlier; earlier++) {
+        if (strncasecmp(*earlier, value, size + 1) == 0)
             return bad_usage(out, "--param %.*s is given twice", (int)size, value);
     }
     out->parameters[out->parameter_count++] = value;

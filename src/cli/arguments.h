@@ -96,7 +96,7 @@ typedef struct {
     size_t setting_count;
     TablePattern *patterns; /* each --include and --exclude */
     size_t pattern_count;
-    const char **parameters; /* each --param, as NAME=VALUE */
+    const char **parameters; /* each --param, as NAME=VALUE, and then NULL */
     size_t parameter_count;
     shoal_format format, output_format;
     JobLogFormat log_format;

@@ -39,7 +39,7 @@ static const char *kept(Summary *summary, const char *string)
 }
 
 /* Declares `text`, which is what the function's own `format` and arguments make. */
-#define FORMAT_ARGUMENTS(text)                                                          \
+#define FORMAT_ARGUMENTS()                                                              \
     va_list arguments;                                                                  \
     va_start(arguments, format);                                                        \
     const char *text = kept(summary, arena_vprintf(summary->arena, format, arguments)); \
@@ -47,7 +47,7 @@ static const char *kept(Summary *summary, const char *string)
 
 const char *say(Summary *summary, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     return text;
 }
 
@@ -119,13 +119,13 @@ static void add_cell(Summary *summary, const char *text, bool is_right_aligned)
 
 void summary_cell(Summary *summary, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     add_cell(summary, text, false);
 }
 
 void summary_right_cell(Summary *summary, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     add_cell(summary, text, true);
 }
 
@@ -136,7 +136,7 @@ void summary_end_row(Summary *summary)
 
 void summary_fact(Summary *summary, const char *label, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     add_cell(summary, label, false);
     add_cell(summary, text, false);
     summary_end_row(summary);
@@ -168,7 +168,7 @@ static void end_grid(Summary *summary)
 
 void summary_line(Summary *summary, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     end_grid(summary);
     append_visible(summary->text, text_of(text));
     buffer_append_byte(summary->text, '\n');
@@ -181,7 +181,7 @@ void summary_gap(Summary *summary)
 
 void summary_item(Summary *summary, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(text);
+    FORMAT_ARGUMENTS();
     end_grid(summary);
     buffer_append_string(summary->text, "  -");
     for (size_t width = 0; *text; text += *text == ' ') {
