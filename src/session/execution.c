@@ -1,7 +1,5 @@
 #include "session/execution.h"
 
-#include "session/query_logs.h"
-
 #include "base/system.h"
 #include "session/query_logs.h"
 #include "session/summary/statements.h"

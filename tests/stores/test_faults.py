@@ -105,6 +105,14 @@ def test_an_unknown_outcome_is_said_and_its_files_stay(shoal, place, table):
     assert ids(place) == [0, 1]
 
 
+def test_the_log_does_not_count_commits_when_one_is_in_doubt(shoal, place, table):
+    with FaultyProxy(place, lambda request: "dropped" if is_commit(request) else None) as proxy:
+        conf = place.through(proxy).conf | {"shoal.storage.max_retries": 0}
+        run = shoal.sql(f"INSERT INTO {table} VALUES (1)", "--log", "json", conf=conf, code=1)
+    assert '"outcome":"failed"' in run.stderr
+    assert '"numCommits":null' in run.stderr
+
+
 def test_every_step_of_an_upload_loses_a_reply(shoal, place, table):
     seen = set()
 

@@ -5,7 +5,7 @@
 
 enum { SHOWN_KEY_SETS = 5, SHOWN_SLOWER = 5 };
 
-static const char *say_action(Summary *summary, ResultPart advice)
+static const char *say_action(ResultSummary *summary, ResultPart advice)
 {
     const char *action = part_string(summary, advice, "action");
     if (!strcmp(action, "cluster"))
@@ -18,19 +18,19 @@ static const char *say_action(Summary *summary, ResultPart advice)
                                               : "leave it as it is, since none of the queries reads it";
 }
 
-static void put_list(Summary *summary, const char *label, ResultPart advice, const char *name)
+static void put_list(ResultSummary *summary, const char *label, ResultPart advice, const char *name)
 {
     if (part_count(part_of(advice, name)))
         summary_fact(summary, label, "%s", part_list(summary, advice, name));
 }
 
-static const char *say_bytes_change(Summary *summary, ResultPart cost)
+static const char *say_bytes_change(ResultSummary *summary, ResultPart cost)
 {
     return say(summary, "%s, now %s", say_size(summary, part_integer(cost, "queryBytes")),
                say_size(summary, part_integer(cost, "queryBytesNow")));
 }
 
-static void put_changes(Summary *summary, ResultPart row)
+static void put_changes(ResultSummary *summary, ResultPart row)
 {
     ResultPart advice = part_of(row, "advice"), slower = part_of(advice, "slower");
     ResultPart statements = part_of(advice, "statements");
@@ -61,7 +61,7 @@ static void put_changes(Summary *summary, ResultPart row)
         summary_line(summary, "  %s;", part_string(summary, part_item(statements, i), NULL));
 }
 
-static void put_key_sets(Summary *summary, const FinishedStatement *done)
+static void put_key_sets(ResultSummary *summary, const FinishedStatement *done)
 {
     size_t shown = MIN(done->rows.count, SHOWN_KEY_SETS);
     summary_gap(summary);
@@ -74,7 +74,7 @@ static void put_key_sets(Summary *summary, const FinishedStatement *done)
     summary_more(summary, (int64_t)done->rows.count, (int64_t)shown);
 }
 
-void summarize_advice(Summary *summary, const FinishedStatement *done)
+void summarize_advice(ResultSummary *summary, const FinishedStatement *done)
 {
     bool is_under = done->statement->advise.is_under, is_long = false;
     for (size_t i = 0; i < (is_under ? done->rows.count : 1); i++) {

@@ -22,7 +22,7 @@ static const Snapshot *load_after(const FinishedStatement *done)
 }
 
 /* `deed` is such as "Compacted /data/sales", or for a dry run "Would compact /data/sales". */
-static void put_headline(Summary *summary, const FinishedStatement *done, const char *deed)
+static void put_headline(ResultSummary *summary, const FinishedStatement *done, const char *deed)
 {
     const char *time = say_duration(summary, done->duration_ms);
     if (done->committed_version >= 0)
@@ -32,7 +32,7 @@ static void put_headline(Summary *summary, const FinishedStatement *done, const 
                      time);
 }
 
-static void put_pair(Summary *summary, const char *label, const char *before, const char *after)
+static void put_pair(ResultSummary *summary, const char *label, const char *before, const char *after)
 {
     summary_cell(summary, "%s", label);
     summary_cell(summary, "%s", before);
@@ -40,14 +40,14 @@ static void put_pair(Summary *summary, const char *label, const char *before, co
     summary_end_row(summary);
 }
 
-static void put_comparison(Summary *summary, FileTally before, FileTally after, bool dry_run)
+static void put_comparison(ResultSummary *summary, FileTally before, FileTally after, bool dry_run)
 {
     put_pair(summary, "", dry_run ? "now" : "before", dry_run ? "would be" : "after");
     put_pair(summary, "files", say_number(summary, before.file_count), say_number(summary, after.file_count));
     put_pair(summary, "size", say_size(summary, before.size_bytes), say_size(summary, after.size_bytes));
 }
 
-static void put_unchanged(Summary *summary, const Snapshot *table, NamePathList keys)
+static void put_unchanged(ResultSummary *summary, const Snapshot *table, NamePathList keys)
 {
     summary_fact(summary, "files", "%s", say_number(summary, (int64_t)table->files.count));
     summary_fact(summary, "size", "%s", say_size(summary, snapshot_size_bytes(table)));
@@ -62,7 +62,7 @@ static FileTally total_of(ResultPart metrics, const char *name)
     return (FileTally){.file_count = part_integer(sizes, "totalFiles"), .size_bytes = part_integer(sizes, "totalSize")};
 }
 
-static const char *say_reasons(Summary *summary, ResultPart metrics)
+static const char *say_reasons(ResultSummary *summary, ResultPart metrics)
 {
     static const char *const WORDS[REASON_COUNT] = {
         [REASON_UNCLUSTERED] = "not clustered yet",      [REASON_SMALL] = "small",
@@ -93,7 +93,7 @@ static const char *optimize_verb(const Statement *statement, ResultPart metrics)
     return dry_run ? "Would compact" : "Compacted";
 }
 
-void summarize_optimize(Summary *summary, const FinishedStatement *done)
+void summarize_optimize(ResultSummary *summary, const FinishedStatement *done)
 {
     const Optimize *request = &done->statement->optimize;
     NamePathList keys = request->zorder_by.count ? request->zorder_by : request->cluster_by;
@@ -127,7 +127,7 @@ void summarize_optimize(Summary *summary, const FinishedStatement *done)
 
 /* The others */
 
-void summarize_restore(Summary *summary, const FinishedStatement *done)
+void summarize_restore(ResultSummary *summary, const FinishedStatement *done)
 {
     const Snapshot *target = done->details;
     ResultPart row = finished_row(done, 0);
@@ -143,7 +143,7 @@ void summarize_restore(Summary *summary, const FinishedStatement *done)
                  say_files(summary, part_integer(row, "num_removed_files"), part_integer(row, "removed_files_size")));
 }
 
-void summarize_analyze(Summary *summary, const FinishedStatement *done)
+void summarize_analyze(ResultSummary *summary, const FinishedStatement *done)
 {
     ResultPart row = finished_row(done, 0);
     const Snapshot *after = load_after(done);
@@ -161,7 +161,7 @@ void summarize_analyze(Summary *summary, const FinishedStatement *done)
                      say_number(summary, read));
 }
 
-void summarize_vacuum(Summary *summary, const FinishedStatement *done)
+void summarize_vacuum(ResultSummary *summary, const FinishedStatement *done)
 {
     const VacuumTotals *totals = done->details;
     bool dry_run = done->statement->vacuum.dry_run;

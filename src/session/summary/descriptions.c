@@ -3,13 +3,13 @@
 
 #include "session/summary/statements.h"
 
-static void put_unless_empty(Summary *summary, const char *label, const char *text)
+static void put_unless_empty(ResultSummary *summary, const char *label, const char *text)
 {
     if (*text)
         summary_fact(summary, label, "%s", text);
 }
 
-void summarize_detail(Summary *summary, const FinishedStatement *done)
+void summarize_detail(ResultSummary *summary, const FinishedStatement *done)
 {
     ResultPart row = finished_row(done, 0), properties = part_of(row, "properties");
     summary_line(summary, "%s is at version %" PRId64 ", of %s.", part_string(summary, row, "location"),
@@ -52,7 +52,7 @@ static const struct {
 };
 
 /* "1 row inserted, 2 updated, 3 files added" */
-static const char *say_changes(Summary *summary, ResultPart metrics)
+static const char *say_changes(ResultSummary *summary, ResultPart metrics)
 {
     const char *changes = "", *said_noun = "";
     for (size_t i = 0; i < COUNT_OF(METRICS); i++) {
@@ -71,13 +71,13 @@ static const char *say_changes(Summary *summary, ResultPart metrics)
 }
 
 /* The first word of "Apache-Spark/3.5.1 Delta-Lake/3.2.0" or "delta-rs:py-1.0.2", without the version. */
-static const char *say_engine(Summary *summary, ResultPart commit)
+static const char *say_engine(ResultSummary *summary, ResultPart commit)
 {
     const char *engine = part_string(summary, commit, "engineInfo");
     return say(summary, "%.*s", (int)strcspn(engine, "/: "), engine);
 }
 
-void summarize_history(Summary *summary, const FinishedStatement *done)
+void summarize_history(ResultSummary *summary, const FinishedStatement *done)
 {
     static const char *const HEADINGS[] = {"version", "time", "operation", "engine", "changes"};
     for (size_t i = 0; i < COUNT_OF(HEADINGS); i++)
@@ -100,7 +100,7 @@ void summarize_history(Summary *summary, const FinishedStatement *done)
     }
 }
 
-void summarize_check(Summary *summary, const FinishedStatement *done)
+void summarize_check(ResultSummary *summary, const FinishedStatement *done)
 {
     ResultPart row = finished_row(done, 0), problems = part_of(row, "problems");
     size_t count = part_count(problems), shown = MIN(count, SUMMARY_ITEMS);

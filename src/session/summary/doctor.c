@@ -1,7 +1,7 @@
 /* The summary of CHECK STORE: a line for each probe, and then the errors. */
 #include "session/summary/statements.h"
 
-void summarize_doctor(Summary *summary, const FinishedStatement *done)
+void summarize_doctor(ResultSummary *summary, const FinishedStatement *done)
 {
     int64_t failed_count = 0;
     for (size_t i = 0; i < done->rows.count; i++)

@@ -6,7 +6,7 @@
 #include "session/summary/statements.h"
 
 /* The program's own command if it has one for the statement, and else `shoal sql`. */
-static void put_fix(Summary *summary, const char *fix, const char *path, Arena *arena)
+static void put_fix(ResultSummary *summary, const char *fix, const char *path, Arena *arena)
 {
     static const struct {
         const char *verb, *clauses, *command, *flags;
@@ -36,7 +36,7 @@ static void put_fix(Summary *summary, const char *fix, const char *path, Arena *
         summary_command(summary, "sql", fix, "");
 }
 
-static void put_findings(Summary *summary, ResultPart row, const char *path, Arena *arena)
+static void put_findings(ResultSummary *summary, ResultPart row, const char *path, Arena *arena)
 {
     ResultPart findings = part_of(row, "findings");
     for (size_t i = 0; i < part_count(findings); i++) {
@@ -53,13 +53,13 @@ static void put_findings(Summary *summary, ResultPart row, const char *path, Are
     }
 }
 
-static const char *say_findings(Summary *summary, ResultPart row)
+static const char *say_findings(ResultSummary *summary, ResultPart row)
 {
     size_t count = part_count(part_of(row, "findings"));
     return count ? say_count(summary, (int64_t)count, "finding") : "no findings";
 }
 
-static void put_sizes(Summary *summary, ResultPart row)
+static void put_sizes(ResultSummary *summary, ResultPart row)
 {
     int64_t deleted = part_integer(row, "numDeletedRows"), partitions = part_integer(row, "numPartitions");
     summary_fact(summary, "files", "%s", say_number(summary, part_integer(row, "numFiles")));
@@ -76,7 +76,7 @@ static void put_sizes(Summary *summary, ResultPart row)
                      say_size(summary, part_integer(part_of(row, "partitionSizes"), "median")));
 }
 
-static void put_keys(Summary *summary, ResultPart row)
+static void put_keys(ResultSummary *summary, ResultPart row)
 {
     ResultPart keys = part_of(row, "keys");
     bool is_clustered = part_integer(row, "isClustered");
@@ -93,7 +93,7 @@ static void put_keys(Summary *summary, ResultPart row)
     }
 }
 
-static void summarize_table(Summary *summary, const FinishedStatement *done)
+static void summarize_table(ResultSummary *summary, const FinishedStatement *done)
 {
     ResultPart row = finished_row(done, 0), engines = part_of(row, "shutOut");
     summary_line(summary, "Version %" PRId64 " of %s has %s.", part_integer(row, "version"), done->path,
@@ -116,7 +116,7 @@ static bool needs_attention(ResultPart row)
 }
 
 /* The tables under a folder come with the neediest first. Every one that failed is shown, wherever it comes. */
-static void summarize_tables(Summary *summary, const FinishedStatement *done)
+static void summarize_tables(ResultSummary *summary, const FinishedStatement *done)
 {
     int64_t needy_count = 0, shown = 0;
     for (size_t i = 0; i < done->rows.count; i++)
@@ -145,7 +145,7 @@ static void summarize_tables(Summary *summary, const FinishedStatement *done)
     summary_more(summary, needy_count, shown);
 }
 
-void summarize_health(Summary *summary, const FinishedStatement *done)
+void summarize_health(ResultSummary *summary, const FinishedStatement *done)
 {
     (type_find_field(done->rows.type, "path") < 0 ? summarize_table : summarize_tables)(summary, done);
 }

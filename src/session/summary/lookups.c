@@ -11,7 +11,7 @@ typedef struct {
     Spread spreads[MOST_HEALTH_COLUMNS];
 } LookupCosts;
 
-const char *say_lookup(Summary *summary, double mean_depth, double share_read, int64_t table_bytes)
+const char *say_lookup(ResultSummary *summary, double mean_depth, double share_read, int64_t table_bytes)
 {
     return say_files(summary, llround(mean_depth), (int64_t)(share_read * (double)table_bytes));
 }
@@ -60,7 +60,7 @@ static Status pair_columns(LookupCosts *old, LookupCosts *new, ColumnPathList ca
     return STATUS_OK;
 }
 
-static Status add_rows(Summary *summary, const Snapshot *before, const Snapshot *after, NamePathList names,
+static Status add_rows(ResultSummary *summary, const Snapshot *before, const Snapshot *after, NamePathList names,
                        Arena *arena, Error *error)
 {
     const Snapshot *latest = after ? after : before;
@@ -95,7 +95,7 @@ static Status add_rows(Summary *summary, const Snapshot *before, const Snapshot 
     return STATUS_OK;
 }
 
-void summarize_lookups(Summary *summary, const Snapshot *before, const Snapshot *after, NamePathList keys)
+void summarize_lookups(ResultSummary *summary, const Snapshot *before, const Snapshot *after, NamePathList keys)
 {
     Arena scratch = arena_on(before->table.runtime->budget);
     Error ignored;

@@ -16,7 +16,7 @@ static const struct {
     {"failed", "failed"},
 };
 
-static const char *say_outcome(Summary *summary, ResultPart row)
+static const char *say_outcome(ResultSummary *summary, ResultPart row)
 {
     const char *name = part_string(summary, row, "outcome");
     for (size_t i = 0; i < COUNT_OF(OUTCOMES); i++)
@@ -25,7 +25,7 @@ static const char *say_outcome(Summary *summary, ResultPart row)
     return name;
 }
 
-static const char *say_outcomes(Summary *summary, const FinishedStatement *done)
+static const char *say_outcomes(ResultSummary *summary, const FinishedStatement *done)
 {
     int64_t counts[COUNT_OF(OUTCOMES)] = {0};
     const char *list = "";
@@ -41,7 +41,7 @@ static const char *say_outcomes(Summary *summary, const FinishedStatement *done)
 }
 
 /* Empty if the table needed nothing. */
-static const char *say_work(Summary *summary, ResultPart row, bool dry_run)
+static const char *say_work(ResultSummary *summary, ResultPart row, bool dry_run)
 {
     const char *work = "";
     const char *chosen = say_files(summary, part_integer(row, "numFiles"), part_integer(row, "rewriteBytes"));
@@ -68,7 +68,7 @@ static const char *short_path(const char *path, const char *root)
     return !strncmp(path, root, size) && path[size] == '/' ? path + size + 1 : path;
 }
 
-static void put_tables(Summary *summary, const FinishedStatement *done)
+static void put_tables(ResultSummary *summary, const FinishedStatement *done)
 {
     bool dry_run = done->statement->maintain.dry_run;
     int64_t count = 0;
@@ -98,7 +98,7 @@ static int64_t sum_of(const FinishedStatement *done, const char *column)
     return sum;
 }
 
-void summarize_maintain(Summary *summary, const FinishedStatement *done)
+void summarize_maintain(ResultSummary *summary, const FinishedStatement *done)
 {
     const Maintain *request = &done->statement->maintain;
     summary_line(summary, "%s %s under %s in %s%s: %s.", request->dry_run ? "Planned" : "Maintained",

@@ -1,6 +1,6 @@
 #include "session/summary/statements.h"
 
-typedef void (*SummaryWriter)(Summary *summary, const FinishedStatement *done);
+typedef void (*SummaryWriter)(ResultSummary *summary, const FinishedStatement *done);
 
 static SummaryWriter summarizer_of(const Statement *statement)
 {
@@ -38,7 +38,7 @@ Status summarize_statement(Text *out, FinishedStatement done, Source *result, co
                            Error *error)
 {
     SummaryWriter summarize = summarizer_of(done.statement);
-    Summary *summary = NULL;
+    ResultSummary *summary = NULL;
     *out = (Text){0};
     if (!summarize)
         return STATUS_OK;
@@ -54,7 +54,7 @@ Status summarize_statement(Text *out, FinishedStatement done, Source *result, co
     return summary_finish(summary, out, error);
 }
 
-void summary_more(Summary *summary, int64_t count, int64_t shown)
+void summary_more(ResultSummary *summary, int64_t count, int64_t shown)
 {
     if (count > shown)
         summary_line(summary, "  ... and %s more, which the full result lists (--verbose)",

@@ -30,22 +30,22 @@ static inline ResultPart finished_row(const FinishedStatement *done, size_t row)
 MUST_CHECK Status summarize_statement(Text *out, FinishedStatement done, Source *result, const TimeZone *zone,
                                       Runtime *runtime, Error *error);
 /* Ends a list that has shown `shown` of `count` items. */
-void summary_more(Summary *summary, int64_t count, int64_t shown);
+void summary_more(ResultSummary *summary, int64_t count, int64_t shown);
 
 /* changes.c. RESTORE's details are the Snapshot that it went back to, and VACUUM's are its VacuumTotals. */
-void summarize_optimize(Summary *summary, const FinishedStatement *done);
-void summarize_restore(Summary *summary, const FinishedStatement *done);
-void summarize_analyze(Summary *summary, const FinishedStatement *done);
-void summarize_vacuum(Summary *summary, const FinishedStatement *done);
+void summarize_optimize(ResultSummary *summary, const FinishedStatement *done);
+void summarize_restore(ResultSummary *summary, const FinishedStatement *done);
+void summarize_analyze(ResultSummary *summary, const FinishedStatement *done);
+void summarize_vacuum(ResultSummary *summary, const FinishedStatement *done);
 /* descriptions.c */
-void summarize_detail(Summary *summary, const FinishedStatement *done);
-void summarize_history(Summary *summary, const FinishedStatement *done);
-void summarize_check(Summary *summary, const FinishedStatement *done);
+void summarize_detail(ResultSummary *summary, const FinishedStatement *done);
+void summarize_history(ResultSummary *summary, const FinishedStatement *done);
+void summarize_check(ResultSummary *summary, const FinishedStatement *done);
 /* doctor.c */
-void summarize_doctor(Summary *summary, const FinishedStatement *done);
+void summarize_doctor(ResultSummary *summary, const FinishedStatement *done);
 /* advice.c */
-void summarize_advice(Summary *summary, const FinishedStatement *done);
+void summarize_advice(ResultSummary *summary, const FinishedStatement *done);
 /* health.c */
-void summarize_health(Summary *summary, const FinishedStatement *done);
+void summarize_health(ResultSummary *summary, const FinishedStatement *done);
 /* maintain.c */
-void summarize_maintain(Summary *summary, const FinishedStatement *done);
+void summarize_maintain(ResultSummary *summary, const FinishedStatement *done);

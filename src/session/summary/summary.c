@@ -13,7 +13,7 @@ typedef struct {
     bool is_right_aligned;
 } GridCell;
 
-struct Summary {
+struct ResultSummary {
     Buffer *text, *scratch;
     Buffer *grid; /* the GridCells that wait for their columns' widths */
     size_t next_column;
@@ -21,10 +21,10 @@ struct Summary {
     Arena *arena;
 };
 
-Status summary_new(Summary **out, const TimeZone *zone, Arena *arena, Error *error)
+Status summary_new(ResultSummary **out, const TimeZone *zone, Arena *arena, Error *error)
 {
     ALLOC(*out, 1, arena, error);
-    **out = (Summary){.zone = zone, .arena = arena};
+    **out = (ResultSummary){.zone = zone, .arena = arena};
     TRY(buffer_in(&(*out)->text, arena, error));
     TRY(buffer_in(&(*out)->scratch, arena, error));
     return buffer_in(&(*out)->grid, arena, error);
@@ -32,7 +32,7 @@ Status summary_new(Summary **out, const TimeZone *zone, Arena *arena, Error *err
 
 /* Words and figures */
 
-static const char *kept(Summary *summary, const char *string)
+static const char *kept(ResultSummary *summary, const char *string)
 {
     summary->text->failed |= !string;
     return string ? string : "";
@@ -45,40 +45,40 @@ static const char *kept(Summary *summary, const char *string)
     const char *text = kept(summary, arena_vprintf(summary->arena, format, arguments)); \
     va_end(arguments)
 
-const char *say(Summary *summary, const char *format, ...)
+const char *say(ResultSummary *summary, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     return text;
 }
 
-const char *say_also(Summary *summary, const char *list, const char *item)
+const char *say_also(ResultSummary *summary, const char *list, const char *item)
 {
     return *list && *item ? say(summary, "%s, %s", list, item) : *list ? list : item;
 }
 
-const char *say_number(Summary *summary, int64_t number)
+const char *say_number(ResultSummary *summary, int64_t number)
 {
     if (number < 1000)
         return say(summary, "%" PRId64, number);
     return say(summary, "%s,%03d", say_number(summary, number / 1000), (int)(number % 1000));
 }
 
-const char *say_count(Summary *summary, int64_t count, const char *noun)
+const char *say_count(ResultSummary *summary, int64_t count, const char *noun)
 {
     return say(summary, "%s %s%s", say_number(summary, count), noun, count == 1 ? "" : "s");
 }
 
-const char *say_size(Summary *summary, int64_t size_bytes)
+const char *say_size(ResultSummary *summary, int64_t size_bytes)
 {
     return say(summary, "%s", format_size(size_bytes).text);
 }
 
-const char *say_files(Summary *summary, int64_t count, int64_t size_bytes)
+const char *say_files(ResultSummary *summary, int64_t count, int64_t size_bytes)
 {
     return say(summary, "%s (%s)", say_count(summary, count, "file"), say_size(summary, size_bytes));
 }
 
-const char *say_duration(Summary *summary, int64_t duration_ms)
+const char *say_duration(ResultSummary *summary, int64_t duration_ms)
 {
     int64_t seconds = (duration_ms + 500) / 1000;
     if (duration_ms < 1000)
@@ -90,14 +90,14 @@ const char *say_duration(Summary *summary, int64_t duration_ms)
     return say(summary, "%" PRId64 " h %" PRId64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
-const char *say_share(Summary *summary, double share)
+const char *say_share(ResultSummary *summary, double share)
 {
     if (share > 0 && share < 0.001)
         return "under 0.1%";
     return say(summary, "%.*f%%", share > 0 && share < 0.0995, 100 * share);
 }
 
-const char *say_time(Summary *summary, int64_t time_us)
+const char *say_time(ResultSummary *summary, int64_t time_us)
 {
     ValueText space;
     Value second = {.integer = time_us / 1000000 * 1000000};
@@ -106,7 +106,7 @@ const char *say_time(Summary *summary, int64_t time_us)
 
 /* Grids */
 
-static void add_cell(Summary *summary, const char *text, bool is_right_aligned)
+static void add_cell(ResultSummary *summary, const char *text, bool is_right_aligned)
 {
     ASSERT(summary->next_column < GRID_COLUMNS);
     summary->scratch->size = 0;
@@ -117,24 +117,24 @@ static void add_cell(Summary *summary, const char *text, bool is_right_aligned)
     buffer_append(summary->grid, &cell, sizeof cell);
 }
 
-void summary_cell(Summary *summary, const char *format, ...)
+void summary_cell(ResultSummary *summary, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     add_cell(summary, text, false);
 }
 
-void summary_right_cell(Summary *summary, const char *format, ...)
+void summary_right_cell(ResultSummary *summary, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     add_cell(summary, text, true);
 }
 
-void summary_end_row(Summary *summary)
+void summary_end_row(ResultSummary *summary)
 {
     summary->next_column = 0;
 }
 
-void summary_fact(Summary *summary, const char *label, const char *format, ...)
+void summary_fact(ResultSummary *summary, const char *label, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     add_cell(summary, label, false);
@@ -143,7 +143,7 @@ void summary_fact(Summary *summary, const char *label, const char *format, ...)
 }
 
 /* Spaces are written only once some text follows them, so that no line ends with any. */
-static void end_grid(Summary *summary)
+static void end_grid(ResultSummary *summary)
 {
     const GridCell *cells = (const void *)summary->grid->data;
     size_t count = summary->grid->size / sizeof *cells, widths[GRID_COLUMNS] = {0}, spaces = 0;
@@ -166,7 +166,7 @@ static void end_grid(Summary *summary)
 
 /* Lines */
 
-void summary_line(Summary *summary, const char *format, ...)
+void summary_line(ResultSummary *summary, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     end_grid(summary);
@@ -174,12 +174,12 @@ void summary_line(Summary *summary, const char *format, ...)
     buffer_append_byte(summary->text, '\n');
 }
 
-void summary_gap(Summary *summary)
+void summary_gap(ResultSummary *summary)
 {
     summary_line(summary, "%s", "");
 }
 
-void summary_item(Summary *summary, const char *format, ...)
+void summary_item(ResultSummary *summary, const char *format, ...)
 {
     FORMAT_ARGUMENTS();
     end_grid(summary);
@@ -221,7 +221,7 @@ static void append_shell_word(Buffer *out, const char *word)
     buffer_append_byte(out, '\'');
 }
 
-void summary_command(Summary *summary, const char *command, const char *operand, const char *flags)
+void summary_command(ResultSummary *summary, const char *command, const char *operand, const char *flags)
 {
     end_grid(summary);
     buffer_printf(summary->text, "      shoal %s ", command);
@@ -229,7 +229,7 @@ void summary_command(Summary *summary, const char *command, const char *operand,
     buffer_printf(summary->text, "%s\n", flags);
 }
 
-Status summary_finish(Summary *summary, Text *out, Error *error)
+Status summary_finish(ResultSummary *summary, Text *out, Error *error)
 {
     end_grid(summary);
     TRY(buffer_check(summary->scratch, error));
@@ -287,13 +287,13 @@ double part_double(ResultPart part, const char *name)
     return part.vector ? vector_get(part.vector, part.row).real : 0;
 }
 
-const char *part_string(Summary *summary, ResultPart part, const char *name)
+const char *part_string(ResultSummary *summary, ResultPart part, const char *name)
 {
     part = part_of(part, name);
     return part.vector ? say(summary, "%.*s", TEXT_ARG(vector_get(part.vector, part.row).text)) : "";
 }
 
-const char *part_list(Summary *summary, ResultPart part, const char *name)
+const char *part_list(ResultSummary *summary, ResultPart part, const char *name)
 {
     const char *list = "";
     part = part_of(part, name);
