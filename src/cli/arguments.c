@@ -22,6 +22,11 @@ static const FormatName EXTENSIONS[] = {{".parquet", SHOAL_FORMAT_PARQUET}, {".c
 
 bool may_hold_secret(const char *text)
 {
+    static const char *const WORDS[] = {"secret", "token", "password", "credential", "key"};
+    for (size_t i = 0; strstr(text, "://") && i < sizeof WORDS / sizeof *WORDS; i++) {
+        if (strcasestr(text, WORDS[i]))
+            return true;
+    }
     for (const char *url = strstr(text, "://"); url; url = strstr(url + 1, "://")) {
         bool has_container = url - text >= 4 && (!strncasecmp(url - 4, "abfs", 4) || !strncasecmp(url - 4, "bfss", 4));
         const char *rest = url + strlen("://");

@@ -106,7 +106,7 @@ typedef struct {
 bool arguments_parse(Arguments *out, int argc, char **argv);
 void arguments_release(Arguments *arguments);
 
-/* Whether a script or a path has a storage option, or a URL with a user, a password or a token. */
+/* Whether a script or a path has a storage option, or a URL with a credential in it or beside it. */
 bool may_hold_secret(const char *text);
 
 /* Says why nothing can be run: as a line of the log, if there is one. */

@@ -51,7 +51,7 @@ FAULTS = [
     "SET TIME ZONE ^'Mars/Base'",
     "USE ^nope",
     "CREATE TEMP VIEW v AS SELECT 1 / (id - 1) AS x FROM t;\n\n^SELECT x FROM v",
-    "SELECT ^nope FROM t WHERE name = 's3://bucket/key'",
+    "SELECT ^nope FROM t WHERE name = 's3://bucket/sales'",
 ]
 
 
@@ -107,7 +107,15 @@ def test_a_command_shows_no_sql_when_its_flags_are_not_at_fault(shoal, arguments
     assert len(shoal.run(*arguments, code=1).stderr.splitlines()) == 1
 
 
-@pytest.mark.parametrize("text", ["https://me:hunter2@host/t", "az://c/t?sig=hunter2", "shoal.storage.key = hunter2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://me:hunter2@host/t",
+        "az://c/t?sig=hunter2",
+        "s3://b/t\nAWS_SECRET hunter2",
+        "shoal.storage.key = hunter2",
+    ],
+)
 def test_a_script_that_may_hold_a_secret_is_not_shown(shoal, text):
     stderr = shoal.fails(f"SELECT nope, '{text}'", "at line 1, column 8")
     assert "hunter2" not in stderr
