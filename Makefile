@@ -16,7 +16,7 @@ RELEASE := -DCMAKE_BUILD_TYPE=Release
 SANITIZED := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1"
 MEMORY_CHECKS := address,undefined
 THREADED_TESTS ?= $(addprefix tests/e2e/test_,$(addsuffix .py,optimize_keeps_rows merge merge_join changes insert queries subqueries joins random_queries \
-    windows large_text_files changes_keep_layout clustering_on_write optimize_catch_up optimize_commits check))
+    windows large_text_files changes_keep_layout clustering_on_write optimize_catch_up optimize_commits check maintain))
 PYTHON_TESTS := $(wildcard tests/e2e/test_python*.py)
 BUT_PYTHON_TESTS := $(addprefix --ignore ,$(PYTHON_TESTS))
 # Python can load a sanitized library only with the sanitizer's runtime preloaded, and itself leaks at exit.

@@ -102,6 +102,8 @@ static Status run_job(void *context, size_t item, size_t lane, Error *error)
     arena_release(&scratch);
     job->duration_us += MAX(clock_now_us() - start_us, 0);
     job->version = MAX(job->version, runtime.committed_version);
+    if (runtime.committed_version >= 0) /* so that an error of the statement says that work is committed */
+        statement->committed_version = runtime.committed_version;
 
     if (status == STATUS_NO_MEMORY && group->share_bytes) {
         job->pace = PACE_ALONE;
