@@ -60,7 +60,6 @@ typedef struct {
      * Every key then needs its percentiles. A share may be up to 30% short, and rule 4 doesn't hold.
      */
     const CutQueries *queries;
-    bool looks_ahead;  /* with queries: take several times as long, to find better cuts */
     bool locates_many; /* millions of rows will be located, which repays more preparation */
 } CutSample;
 

@@ -11,16 +11,13 @@
  *    they stand for, so such a narrowing is believed only when chance can't explain it.
  * 3. Score each cut by the rows that the queries would skip, divided by its entropy. There are only log2(parts) bits to
  *    spend on the way to a leaf, and a lopsided cut spends few, so a rare value can get a file of its own.
- * 4. That score is greedy. To look ahead, take the best cut on each of the best few keys, finish the tree greedily
- *    below each on a thinner sample, and keep the cut whose finished tree is read least.
- * 5. If no cut helps any query, halve the widest key, for the sake of queries that nobody has foreseen.
+ * 4. If no cut helps any query, halve the widest key, for the sake of queries that nobody has foreseen.
  *
  * The rows are sorted by every key once. A cut then divides each sorted list in two, keeping its order.
  */
 #include <math.h>
-#include <stdlib.h>
 
-#include "base/hash.h"
+#include "base/text.h"
 #include "layout/cut_tree.h"
 
 enum {
@@ -30,9 +27,6 @@ enum {
     MOST_BOXED_ROWS = 1024, /* of a node, from which its sides' boxes are found */
     /* A side's range is narrower than its node's if chance would have put this many of its rows outside it. */
     LEAST_MISSING_ROWS = 8,
-    TRIED_CUTS = 4,
-    TRIAL_ROWS_PER_PART = 48,
-    LEAST_TRIAL_ROWS = 1024,
     LANES = 4, /* a point has a multiple of this many coordinates, for the sake of vector instructions */
 };
 
@@ -67,24 +61,19 @@ typedef struct {
     KeyBox boxes[2][MOST_PLACES];
 } KeyPlaces;
 
-typedef struct Grower Grower;
-
-struct Grower {
+typedef struct {
     const CutSample *sample;
-    CutBuilder *builder; /* NULL in a trial, which adds no nodes */
-    Grower *trial;       /* NULL not to look ahead */
+    CutBuilder *builder;
     const float *points; /* for each row, its percentile on each key */
     size_t point_size;
     uint32_t *sorted[CUTS_MAX_KEYS]; /* the rows by each key, and then by tie-breaker */
     CutQuery *queries;
-    double rows_read; /* by all the queries, from the cells made so far */
 
     /* Working memory. */
     KeyPlaces *places;
-    QueryCut *cuts; /* one for each key */
     uint8_t *is_upper;
     uint32_t *upper_rows;
-};
+} Grower;
 
 static size_t row_count_of(const QueryNode *node)
 {
@@ -254,11 +243,11 @@ static void find_boxes(KeyPlaces *places, const Grower *grower, const QueryNode 
 /* ---- Step 3 ---- */
 
 /* For each of `count` nested boxes, the number of the node's queries that miss it. */
-static void count_misses(uint32_t *misses, const KeyBox *boxes, size_t count, const CutQuery *queries,
-                         size_t query_count)
+static void count_misses(uint32_t *misses, const KeyBox *boxes, size_t count, const Grower *grower,
+                         const QueryNode *node)
 {
     memset(misses, 0, count * sizeof *misses);
-    for (const CutQuery *query = queries; query < queries + query_count; query++) {
+    for (const CutQuery *query = grower->queries; query < grower->queries + node->query_count; query++) {
         size_t missed = 0;
         for (const CutTerm *term = query->terms; term < query->terms + query->term_count; term++) {
             if (missed == count || !term_misses(term, &boxes[missed]))
@@ -283,82 +272,26 @@ static void take_place(QueryCut *out, const KeyPlaces *places, uint32_t key, siz
                       .sides = {places->boxes[0][index], places->boxes[1][places->count - 1 - index]}};
 }
 
-static void find_best_cut(QueryCut *out, const Grower *grower, const QueryNode *node, uint32_t key)
+/* Replaces *best with a cut on this key, if one scores higher. */
+static void try_key(QueryCut *best, const Grower *grower, const QueryNode *node, uint32_t key)
 {
     KeyPlaces *places = grower->places;
     uint32_t misses[2][MOST_PLACES];
     list_places(places, grower, node, key);
     for (size_t side = 0; side < 2; side++) {
         find_boxes(places, grower, node, key, side);
-        count_misses(misses[side], places->boxes[side], places->count, grower->queries, node->query_count);
+        count_misses(misses[side], places->boxes[side], places->count, grower, node);
     }
-    size_t best = 0;
-    double best_score = 0;
     for (size_t i = 0; i < places->count; i++) {
         double lower = (double)side_row_count(places, node, 0, i) / (double)row_count_of(node), upper = 1 - lower;
         double skipped = lower * misses[0][i] + upper * misses[1][places->count - 1 - i];
         double score = skipped / -(lower * log2(lower) + upper * log2(upper));
-        best = score > best_score ? i : best;
-        best_score = MAX(score, best_score);
+        if (score > best->score)
+            take_place(best, places, key, i, score);
     }
-    take_place(out, places, key, best, best_score);
-}
-
-static int by_score(const void *a, const void *b)
-{
-    const QueryCut *x = a, *y = b;
-    return x->score != y->score ? COMPARE(y->score, x->score) : COMPARE(x->key, y->key);
-}
-
-/* Fills grower->cuts with the best cut on each key that has a useful one, best first, and returns their number. */
-static size_t find_useful_cuts(const Grower *grower, const QueryNode *node)
-{
-    size_t count = 0;
-    for (uint32_t key = 0; node->query_count && key < grower->sample->key_count; key++) {
-        if (rank_at(grower, key, node->span.start) == rank_at(grower, key, node->span.end - 1))
-            continue;
-        find_best_cut(&grower->cuts[count], grower, node, key);
-        count += grower->cuts[count].score > 0;
-    }
-    qsort(grower->cuts, count, sizeof *grower->cuts, by_score);
-    return count;
 }
 
 /* ---- Step 4 ---- */
-
-static MUST_CHECK Status cut_in_two(uint32_t *out, Grower *grower, const QueryNode *node, const QueryCut *cut);
-
-/* What the queries would read of a sample of the node's rows, if `cut` were followed by greedy cuts. */
-static Status try_cut(double *out, const Grower *grower, QueryNode node, QueryCut cut)
-{
-    Grower *trial = grower->trial;
-    const uint32_t *tie_breakers = grower->sample->tie_breakers;
-    size_t wanted = MAX(node.part_count * TRIAL_ROWS_PER_PART, LEAST_TRIAL_ROWS), count = 0, position = 0;
-    size_t one_in = MAX(row_count_of(&node) / wanted, 1);
-    for (uint32_t key = 0; key < grower->sample->key_count; key++) {
-        count = 0;
-        for (size_t at = node.span.start; at < node.span.end; at++) {
-            uint32_t row = grower->sorted[key][at];
-            position = key == cut.key && at == cut.position ? count : position;
-            trial->sorted[key][count] = row;
-            count += hash_word(tie_breakers[row]) <= UINT64_MAX / one_in;
-        }
-    }
-    *out = INFINITY;
-    if (!position || position == count)
-        return STATUS_OK;
-    node.even_rows *= (double)count / (double)row_count_of(&node);
-    node.span = (CutSpan){.start = 0, .end = count};
-    node.cells_per_part = 1;
-    cut.position = position;
-    trial->rows_read = 0;
-    uint32_t root = 0;
-    TRY(cut_in_two(&root, trial, &node, &cut));
-    *out = trial->rows_read;
-    return STATUS_OK;
-}
-
-/* ---- Step 5 ---- */
 
 static void halve_widest_key(QueryCut *out, const Grower *grower, const QueryNode *node)
 {
@@ -378,24 +311,15 @@ static void halve_widest_key(QueryCut *out, const Grower *grower, const QueryNod
 
 /* ---- The tree ---- */
 
-static Status choose_cut(QueryCut *out, const Grower *grower, const QueryNode *node)
+static QueryCut choose_cut(const Grower *grower, const QueryNode *node)
 {
-    size_t count = find_useful_cuts(grower, node);
-    if (!count) {
-        halve_widest_key(out, grower, node);
-        return STATUS_OK;
-    }
-    *out = grower->cuts[0];
-    if (!grower->trial || count == 1 || node->part_count == 2)
-        return STATUS_OK;
-    double least_read = INFINITY, read = 0;
-    for (size_t i = 0; i < MIN(count, TRIED_CUTS); i++) {
-        TRY(try_cut(&read, grower, *node, grower->cuts[i]));
-        if (read < least_read)
-            *out = grower->cuts[i];
-        least_read = MIN(read, least_read);
-    }
-    return STATUS_OK;
+    QueryCut cut = {0};
+    for (uint32_t key = 0; node->query_count && key < grower->sample->key_count; key++)
+        if (rank_at(grower, key, node->span.start) != rank_at(grower, key, node->span.end - 1))
+            try_key(&cut, grower, node, key);
+    if (cut.score <= 0)
+        halve_widest_key(&cut, grower, node);
+    return cut;
 }
 
 /* A cut within a value has three nodes, as in cuts_quantile.c. */
@@ -427,7 +351,7 @@ static void divide_rows(const Grower *grower, CutSpan span, const QueryCut *cut)
     }
 }
 
-static Status grow_node(uint32_t *out, Grower *grower, QueryNode node)
+static Status grow_node(uint32_t *out, const Grower *grower, QueryNode node)
 {
     keep_reaching_queries(&node, grower->queries);
     if (node.part_count == 1) {
@@ -435,36 +359,25 @@ static Status grow_node(uint32_t *out, Grower *grower, QueryNode node)
         node.cells_per_part = 1;
         node.even_rows = (double)row_count_of(&node) / (double)node.part_count;
     }
-    if (node.part_count == 1 || row_count_of(&node) == 1 || (!grower->builder && !node.query_count)) {
-        grower->rows_read += (double)row_count_of(&node) * (double)node.query_count;
+    if (node.part_count == 1 || row_count_of(&node) == 1) {
         *out = (uint32_t)node.first_cell;
         return STATUS_OK;
     }
-    QueryCut cut;
-    TRY(choose_cut(&cut, grower, &node));
-    return cut_in_two(out, grower, &node, &cut);
-}
-
-static Status cut_in_two(uint32_t *out, Grower *grower, const QueryNode *node, const QueryCut *cut)
-{
-    CutTree *tree = grower->builder ? grower->builder->tree : NULL;
-    uint32_t end = 0, children[2];
-    if (tree) {
-        *out = (uint32_t)tree->nodes.count;
-        TRY(add_nodes(grower, cut));
-        end = (uint32_t)tree->nodes.count;
-    }
-    divide_rows(grower, node->span, cut);
+    CutTree *tree = grower->builder->tree;
+    QueryCut cut = choose_cut(grower, &node);
+    *out = (uint32_t)tree->nodes.count;
+    TRY(add_nodes(grower, &cut));
+    uint32_t end = (uint32_t)tree->nodes.count, children[2];
+    divide_rows(grower, node.span, &cut);
     for (size_t side = 0; side < 2; side++) {
-        QueryNode child = *node;
-        *(side ? &child.span.start : &child.span.end) = cut->position;
-        child.part_count = side ? node->part_count - cut->lower_parts : cut->lower_parts;
-        child.first_cell += side * cut->lower_parts * node->cells_per_part;
-        child.box = cut->sides[side];
+        QueryNode child = node;
+        *(side ? &child.span.start : &child.span.end) = cut.position;
+        child.part_count = side ? node.part_count - cut.lower_parts : cut.lower_parts;
+        child.first_cell += side * cut.lower_parts * node.cells_per_part;
+        child.box = cut.sides[side];
         TRY(grow_node(&children[side], grower, child));
     }
-    if (tree)
-        cut_link(tree, *out, end, children);
+    cut_link(tree, *out, end, children);
     return STATUS_OK;
 }
 
@@ -476,15 +389,6 @@ static Status sort_by_axis(uint32_t *sorted, const CutBuilder *builder, const Cu
     memcpy(next, axis->rows_below, axis->rank_count * sizeof *next);
     for (size_t i = 0; i < builder->sample->row_count; i++)
         sorted[next[axis->ranks[builder->rows[i]]]++] = builder->rows[i];
-    return STATUS_OK;
-}
-
-/* What a trial can't share with the grower that runs it. */
-static Status grower_init_own(Grower *grower, Arena *scratch, Error *error)
-{
-    ALLOC_RAW(grower->cuts, grower->sample->key_count, scratch, error);
-    for (size_t key = 0; key < grower->sample->key_count; key++)
-        ALLOC_RAW(grower->sorted[key], grower->sample->row_count, scratch, error);
     return STATUS_OK;
 }
 
@@ -503,24 +407,19 @@ static Status grower_init(Grower *grower, CutBuilder *builder, Arena *scratch, E
     ALLOC_RAW(grower->places, 1, scratch, error);
     ALLOC_RAW(grower->is_upper, sample->row_count, scratch, error);
     ALLOC_RAW(grower->upper_rows, sample->row_count, scratch, error);
-    TRY(grower_init_own(grower, scratch, error));
     TRY(cut_sort(builder, (CutSpan){.start = 0, .end = sample->row_count}, sample->tie_breakers));
-    for (const CutAxis *axis = builder->axes; axis < builder->axes + sample->key_count; axis++)
+    for (const CutAxis *axis = builder->axes; axis < builder->axes + sample->key_count; axis++) {
+        ALLOC_RAW(grower->sorted[axis->key], sample->row_count, scratch, error);
         TRY(sort_by_axis(grower->sorted[axis->key], builder, axis));
+    }
     return STATUS_OK;
 }
 
 Status cut_for_queries(CutBuilder *builder)
 {
     const CutSample *sample = builder->sample;
-    Grower grower, trial;
+    Grower grower;
     TRY(grower_init(&grower, builder, builder->scratch, builder->error));
-    if (sample->looks_ahead) {
-        trial = grower;
-        trial.builder = NULL;
-        TRY(grower_init_own(&trial, builder->scratch, builder->error));
-        grower.trial = &trial;
-    }
     QueryNode whole = {.span = {.start = 0, .end = sample->row_count},
                        .part_count = sample->file_count,
                        .cells_per_part = sample->cells_per_file,

@@ -74,7 +74,8 @@ int seen_query_compare(const SeenQuery *a, const SeenQuery *b);
 /* Reorders `queries`. The lightest shapes are left out if there are too many. */
 MUST_CHECK Status summary_fit(Summary *out, SeenQuery *queries, size_t count, Arena *arena, Error *error);
 /* Draws queries that reach the rows of a sample, in its percentiles. `columns` has an entry for each that the terms
- * name. The same arguments give the same queries.
+ * name. Few are drawn if `row_count`, the rows that are to be cut, is too small to repay many. The same arguments give
+ * the same queries.
  */
-MUST_CHECK Status summary_draw(CutQueries *out, const Summary *summary, const Positions *columns, Arena *arena,
-                               Error *error);
+MUST_CHECK Status summary_draw(CutQueries *out, const Summary *summary, const Positions *columns, int64_t row_count,
+                               Arena *arena, Error *error);

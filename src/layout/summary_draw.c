@@ -8,7 +8,7 @@
 
 #include "layout/summary.h"
 
-enum { DRAWN_QUERIES = 4096, MOST_ROUNDS = 8 };
+enum { MOST_QUERIES = 4096, LEAST_QUERIES = 512, ROWS_PER_QUERY = 64, MOST_ROUNDS = 8 };
 
 /* How far a value's percentile may differ from one sample to the next. */
 static const double SAMPLING_ERROR = 0.01;
@@ -144,16 +144,17 @@ static Status draw_query(CutQueries *out, const QueryShape *shape, const Positio
     return STATUS_OK;
 }
 
-Status summary_draw(CutQueries *out, const Summary *summary, const Positions *columns, Arena *arena, Error *error)
+Status summary_draw(CutQueries *out, const Summary *summary, const Positions *columns, int64_t row_count, Arena *arena,
+                    Error *error)
 {
     const QueryShape *shapes = summary->shapes.items;
-    int64_t total_weight = 0;
+    int64_t total_weight = 0, wanted = CLAMP(row_count / ROWS_PER_QUERY, LEAST_QUERIES, MOST_QUERIES);
     *out = (CutQueries){0};
     for (size_t s = 0; s < summary->shapes.count; s++)
         total_weight += shapes[s].weight;
-    for (size_t round = 0; round < MOST_ROUNDS && out->count < DRAWN_QUERIES / 2; round++) {
+    for (size_t round = 0; round < MOST_ROUNDS && out->count < (size_t)wanted / 2; round++) {
         for (size_t s = 0; s < summary->shapes.count; s++) {
-            size_t count = (size_t)DIV_UP(shapes[s].weight * DRAWN_QUERIES, MAX(total_weight, 1));
+            size_t count = (size_t)DIV_UP(shapes[s].weight * wanted, MAX(total_weight, 1));
             for (size_t number = round * count; number < (round + 1) * count; number++)
                 TRY(draw_query(out, &shapes[s], columns, number, arena, error));
         }

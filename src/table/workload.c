@@ -34,14 +34,23 @@ static void put_distribution(Buffer *out, const char *name, const Distribution *
     json_close(out, ']');
 }
 
-static void put_shape(Buffer *out, const QueryShape *shape)
+/* The path's place in `paths`, or their number. */
+static size_t place_of(const ColumnPathList *paths, const ColumnPath *path)
+{
+    size_t place = 0;
+    while (place < paths->count && !keys_same_column(&paths->items[place], path))
+        place++;
+    return place;
+}
+
+static void put_shape(Buffer *out, const QueryShape *shape, const ColumnPathList *columns, const ColumnPathList *used)
 {
     json_open(out, NULL, '{');
     json_put_int64(out, "weight", shape->weight);
     json_open(out, "terms", '[');
     for (const ShapeTerm *term = shape->terms; term < shape->terms + shape->term_count; term++) {
         json_open(out, NULL, '{');
-        json_put_int64(out, "column", (int64_t)term->column);
+        json_put_int64(out, "column", (int64_t)place_of(used, &columns->items[term->column]));
         json_put_string(out, "kind", KIND_NAMES[term->kind]);
         json_put_bool(out, "moves", term->moves);
         json_put_int64(out, "anywhere", term->anywhere);
@@ -59,16 +68,22 @@ Status workload_new(const TableWorkload **out, const Summary *summary, const Col
 {
     Uuid id;
     const char *json = NULL;
+    ColumnPathList used = {0};
+    for (const QueryShape *shape = summary->shapes.items; shape < summary->shapes.items + summary->shapes.count;
+         shape++)
+        for (size_t t = 0; t < shape->term_count; t++)
+            if (!keys_hold(&used, &columns->items[shape->terms[t].column]))
+                PUSH(used, arena, error, columns->items[shape->terms[t].column]);
     TRY(uuid_random(&id, error));
     Buffer buffer = buffer_on(arena->budget);
     json_open(&buffer, NULL, '{');
     json_put_int64(&buffer, "version", WORKLOAD_VERSION);
     json_put_string(&buffer, "id", id.text);
     put_paths(&buffer, "keys", keys);
-    put_paths(&buffer, "columns", columns);
+    put_paths(&buffer, "columns", &used);
     json_open(&buffer, "shapes", '[');
     for (size_t i = 0; i < summary->shapes.count; i++)
-        put_shape(&buffer, &summary->shapes.items[i]);
+        put_shape(&buffer, &summary->shapes.items[i], columns, &used);
     json_close(&buffer, ']');
     json_close(&buffer, '}');
     TRY(json_finish(&json, &buffer, arena, error));
@@ -165,8 +180,7 @@ static Status get_term(QueryShape *shape, WorkloadReader *reader, json_object *o
     TRY(find_path(&path, reader, reader->columns, (size_t)column));
     if (!path.type || (term->moves && !type_has_ages(path.type)))
         return STATUS_OK;
-    while (term->column < used->count && !keys_same_column(&used->items[term->column], &path))
-        term->column++;
+    term->column = place_of(used, &path);
     if (term->column == used->count)
         PUSH(*used, reader->arena, error, path);
     shape->term_count++;

@@ -156,7 +156,7 @@ static Status draw_queries(CellMap *map, CellCutter *cutter, Arena *arena, Arena
         cut->percentiles[k] = columns[k].percentiles;
     }
     TRY(place_in_table(columns, cutter->job->options->snapshot, cutter->task, scratch, error));
-    return summary_draw(queries, cutter->task->summary, columns, arena, error);
+    return summary_draw(queries, cutter->task->summary, columns, map->inputs->ranges.live_row_count, arena, error);
 }
 
 static Status cut_sample(CellMap *map, const Sample *sample, CellCutter *cutter, Arena *arena, Arena *scratch,
@@ -203,7 +203,6 @@ static Status build_map(const CellMap **out, CellCutter cutter, const Inputs *in
                              .cells_per_file = shape.groups_per_file,
                              .curve = task->curve,
                              .fixed = task->fixed_curve,
-                             .looks_ahead = true,
                              .locates_many = inputs->ranges.live_row_count >= MANY_ROWS};
     Arena scratch = arena_on(arena->budget);
     Status status = take_sample(&sample, job, &scratch, error);

@@ -12,6 +12,7 @@
 #include "delta/clustering.h"
 #include "optimize/advise/trial.h"
 #include "table/keys.h"
+#include "table/workload.h"
 
 /* A rewrite costs as much as two full scans, since it reads and writes the table. New keys must cut what is read to 80%
  * or less, because a smaller gain may only be sampling error.
@@ -29,6 +30,9 @@ Status automatic_choose_keys_after(OptimizeRequest *request, const Snapshot *tab
 {
     if (!table->properties.auto_clustering || table->schema.partition_count || request->purge ||
         request->cluster_by.count || request->ranked.count || request->zorder_by.count || request->where)
+        return STATUS_OK;
+    /* Keys could do no better than cuts that a query log has chosen. */
+    if (string_map_get(&table->metadata.configuration, PROPERTY_CLUSTERING_WORKLOAD))
         return STATUS_OK;
     Workload workload;
     TableSizes sizes;

@@ -21,7 +21,7 @@
 #include "optimize/tags.h"
 #include "table/ranks.h"
 
-enum { HELD_BACK_ONE_IN = 3, ENOUGH_FILES = 32 };
+enum { HELD_BACK_ONE_IN = 3 };
 /* A rewrite costs as much as two full scans, since it reads and writes the table. */
 static const double REWRITE_COST = 2;
 /* The most that a layout may read, as a share of what its rival does, to count as clearly better. */
@@ -126,7 +126,7 @@ static Status take_sample(Learner *self, const Settings *settings, int64_t targe
 
 /* ---- Steps 2 and 3 ---- */
 
-static Status judge_pages(double *out, const Learner *self, const TrialKeys *keys, RankQueryList queries)
+static Status judge_pages(double *out, const Learner *self, const TrialKeys *keys)
 {
     Arena scratch = arena_on(self->scratch->budget);
     TrialCells pages;
@@ -139,27 +139,19 @@ static Status judge_pages(double *out, const Learner *self, const TrialKeys *key
             cell_bounds_of_rows(&bounds, &self->sample, pages.cell_of_row, pages.cell_count, &scratch, self->error);
     for (size_t k = 0; !status && k < self->sample.columns.count; k++)
         status = cell_bounds_as_logged(&bounds, &self->sample, k, true, &scratch, self->error);
-    *out = status ? 1 : judge_queries(&bounds, queries);
+    *out = status ? 1 : judge_queries(&bounds, self->judges);
     arena_release(&scratch);
     return status;
 }
 
-/* A few files can't tell good keys from bad, and then their pages do. out->count is 0 if no column can be a key. */
+/* out->count is 0 if no column can be a key. */
 static Status find_best_keys(TrialKeys *out, const Learner *self)
 {
     RankQueryList queries;
     KeyTrialList trials;
     TRY(rank_queries_make(&queries, &self->sample, &self->seen, self->scratch, self->error));
-    TRY(trials_rank_keys(&trials, &self->sample, queries, self->scratch, self->error));
+    TRY(trials_search_keys(&trials, &self->sample, queries, self->scratch, self->error));
     *out = trials.count ? trials.items->keys : (TrialKeys){0};
-    if (!trials.count || trials.items->file_count >= ENOUGH_FILES * sizes_partition_count(self->sample.sizes))
-        return STATUS_OK;
-    double least = 2, share = 0;
-    for (const KeyTrial *trial = trials.items; trial < trials.items + trials.count; trial++) {
-        TRY(judge_pages(&share, self, &trial->keys, queries));
-        *out = share < least ? trial->keys : *out;
-        least = MIN(share, least);
-    }
     return STATUS_OK;
 }
 
@@ -180,7 +172,7 @@ static Status judge_present(double *out, const Learner *self)
     if (present->workload && workload_is_sampled(present->workload, &self->sample))
         keys.workload = present->workload;
     *out = 1;
-    return keys.count || keys.workload ? judge_pages(out, self, &keys, self->judges) : STATUS_OK;
+    return keys.count || keys.workload ? judge_pages(out, self, &keys) : STATUS_OK;
 }
 
 /* ---- Steps 4 to 6 ---- */
@@ -223,10 +215,11 @@ static Status choose_winner(LearnedLayout *layout, LayoutShares *shares, Learner
     TRY(keys_in_schema_order(&layout->keys, &paths, arena, error));
     TRY(workload_summarize(&by_workload.workload, &self->sample, &self->seen, &layout->keys, self->scratch, error));
     TRY(rank_queries_make(&self->judges, &self->sample, &self->held_back, self->scratch, error));
-    TRY(judge_pages(&shares->by_keys, self, &keys, self->judges));
-    if (by_workload.workload)
-        TRY(judge_pages(&shares->by_workload, self, &by_workload, self->judges));
-    if (!by_workload.workload || shares->by_workload >= AGAINST_KEYS * shares->by_keys)
+    TRY(judge_pages(&shares->by_keys, self, &keys));
+    if (!by_workload.workload || by_workload.workload->columns.count == 1) /* nothing beats a sort then */
+        return STATUS_OK;
+    TRY(judge_pages(&shares->by_workload, self, &by_workload));
+    if (shares->by_workload >= AGAINST_KEYS * shares->by_keys)
         return STATUS_OK;
     return workload_summarize(&layout->workload, &self->sample, self->all, &layout->keys, arena, error);
 }

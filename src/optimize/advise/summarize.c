@@ -306,7 +306,7 @@ Status workload_cut_partition(uint32_t *cell_of_row, const TableWorkload *worklo
         cut.percentiles[k] = positions[k].percentiles;
     }
     ValueCuts cuts;
-    TRY(summary_draw(&queries, &workload->summary, positions, scratch, error));
+    TRY(summary_draw(&queries, &workload->summary, positions, sample->sizes->row_count, scratch, error));
     TRY(value_cuts_build(&cuts, cut, keys, scratch, scratch, error));
     for (size_t part = 0; part < 2; part++) {
         const size_t *starts = &sample->partition_starts[part][partition];

@@ -16,6 +16,8 @@
 
 enum {
     MOST_CANDIDATES = 6,
+    MOST_SEARCHED_COLUMNS = 16,
+    EXTENDED_SETS = 2,    /* of each size, in a search */
     LEAST_FILE_ROWS = 16, /* of the sample */
     MOST_PAGE_CELLS = 1024,
     PAGE_CUT_ROWS = 32,
@@ -313,24 +315,81 @@ static Status run_trials(Trials *trials, Error *error)
     return STATUS_OK;
 }
 
-/* Where there are too many columns, those that skip the most pages as the only key are the candidates. */
-Status trials_rank_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena, Error *error)
+static Status list_single_keys(KeyTrialList *out, const KeySample *sample, Arena *arena, Error *error)
 {
-    Trials alone = {.sample = sample, .queries = queries, .by_pages = true},
-           sets = {.sample = sample, .queries = queries};
     for (size_t k = 0; sample->row_count && k < sample->columns.count; k++)
         if (sample->columns.items[k].can_be_key)
-            PUSH(alone.trials, arena, error, (KeyTrial){.keys = {.columns = {k}, .count = 1}});
-    if (alone.trials.count > MOST_CANDIDATES)
-        TRY(run_trials(&alone, error));
-    size_t count = MIN(alone.trials.count, MOST_CANDIDATES);
+            PUSH(*out, arena, error, (KeyTrial){.keys = {.columns = {k}, .count = 1}});
+    return STATUS_OK;
+}
+
+/* Lists the keys with one more column, unless they have it or that set is listed. A set's columns ascend. */
+static Status extend_keys(KeyTrialList *out, TrialKeys keys, size_t column, Arena *arena, Error *error)
+{
+    if (trial_has_key(&keys, column))
+        return STATUS_OK;
+    size_t at = keys.count++;
+    for (; at && keys.columns[at - 1] > column; at--)
+        keys.columns[at] = keys.columns[at - 1];
+    keys.columns[at] = column;
+    for (size_t i = 0; i < out->count; i++)
+        if (!memcmp(out->items[i].keys.columns, keys.columns, sizeof keys.columns))
+            return STATUS_OK;
+    PUSH(*out, arena, error, (KeyTrial){.keys = keys});
+    return STATUS_OK;
+}
+
+Status trials_search_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena, Error *error)
+{
+    Trials round = {.sample = sample, .queries = queries, .by_pages = true};
+    TRY(list_single_keys(&round.trials, sample, arena, error));
+    KeyTrialList alone = round.trials;
+    *out = (KeyTrialList){0};
+    for (double least = INFINITY; round.trials.count;) {
+        TRY(run_trials(&round, error));
+        KeyTrialList tried = round.trials;
+        for (size_t i = 0; i < tried.count; i++)
+            PUSH(*out, arena, error, tried.items[i]);
+        if (tried.items->share_read >= least || tried.items->keys.count == MAX_CLUSTERING_KEYS)
+            break;
+        least = tried.items->share_read;
+        round.trials = (KeyTrialList){0};
+        for (size_t i = 0; i < MIN(tried.count, EXTENDED_SETS); i++)
+            for (size_t k = 0; k < MIN(alone.count, MOST_SEARCHED_COLUMNS); k++)
+                TRY(extend_keys(&round.trials, tried.items[i].keys, alone.items[k].keys.columns[0], arena, error));
+    }
+    if (out->count)
+        qsort(out->items, out->count, sizeof *out->items, by_share);
+    return STATUS_OK;
+}
+
+/* Where there are too many columns, the candidates are those of the best sets that a search finds. The columns that
+ * are best alone would not do, since they often serve the same queries.
+ */
+Status trials_rank_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena, Error *error)
+{
+    Trials sets = {.sample = sample, .queries = queries};
+    KeyTrialList found = {0};
+    TRY(list_single_keys(&found, sample, arena, error));
+    if (found.count > MOST_CANDIDATES)
+        TRY(trials_search_keys(&found, sample, queries, arena, error));
+    size_t candidates[MOST_CANDIDATES], count = 0;
+    bool is_candidate[MOST_SAMPLED_COLUMNS] = {0};
+    for (size_t i = 0; i < found.count; i++) {
+        for (size_t key = 0; key < found.items[i].keys.count && count < MOST_CANDIDATES; key++) {
+            size_t column = found.items[i].keys.columns[key];
+            if (!is_candidate[column])
+                candidates[count++] = column;
+            is_candidate[column] = true;
+        }
+    }
     for (unsigned set = 1; set < 1U << count; set++) {
         KeyTrial trial = {0};
         if (__builtin_popcount(set) > MAX_CLUSTERING_KEYS)
             continue;
         for (size_t i = 0; i < count; i++)
             if (set >> i & 1)
-                trial.keys.columns[trial.keys.count++] = alone.trials.items[i].keys.columns[0];
+                trial.keys.columns[trial.keys.count++] = candidates[i];
         PUSH(sets.trials, arena, error, trial);
     }
     TRY(run_trials(&sets, error));

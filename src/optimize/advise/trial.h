@@ -28,6 +28,11 @@ typedef struct {
 
 typedef LIST_OF(KeyTrial) KeyTrialList;
 
+/* Searches for the keys whose pages are read least, adding one column at a time to the best few sets. It gives every
+ * set that it tried, ordered as below, with the share that is read of the pages.
+ */
+MUST_CHECK Status trials_search_keys(KeyTrialList *out, const KeySample *sample, RankQueryList queries, Arena *arena,
+                                     Error *error);
 /* Tries every set of up to four of the six most promising columns, without ranks. The best comes first, and in a tie
  * the one with fewer keys. There are none if no column can be a key.
  */
