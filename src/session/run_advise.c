@@ -108,7 +108,7 @@ static Status advise_table(const AdviseRun *advise, const Snapshot *table, Arena
     Workload workload;
     Advice advice;
     StringList statements;
-    TRY(run_find_workload(&workload, advise->run, advise->log, table, !advise->is_under, error));
+    TRY(query_log_workload(&workload, advise->log, table, !advise->is_under, advise->run->env, arena, error));
     if (!advise->is_under) {
         run_report_query_log(advise->run, advise->log);
         if (!workload.scans.count)

@@ -11,37 +11,44 @@
 
 enum { SAMPLE_SLICES = 4, LEAST_SAMPLE_BYTES = 16 << 20 };
 
-/* The middle of each quarter of the rows. */
-static Status encode_sample(double *size_ratio, const FileJob *job, const RowRanges *ranges, int64_t wanted_bytes,
-                            Arena *arena, Error *error)
+/* The middle of each quarter of the rows. Dictionaries cost less in a larger sample, so it should be no larger than a
+ * row group will be.
+ */
+Status size_sample_load(SizeSample *out, const FileJob *job, const RowRanges *ranges, Arena *arena, Error *error)
 {
-    size_t step = (size_t)MAX(ranges_decoded_bytes(ranges, ranges_all(ranges)) / wanted_bytes, 1);
-    VectorList batches = {0};
-    int64_t decoded_bytes = 0;
+    int64_t decoded_bytes = ranges_decoded_bytes(ranges, ranges_all(ranges));
+    *out = (SizeSample){0};
+    if (decoded_bytes <= job->target_bytes)
+        return STATUS_OK;
+    int64_t wanted = MIN(MAX(decoded_bytes / 64, LEAST_SAMPLE_BYTES), 4 * job->target_bytes);
+    wanted = MIN(wanted, file_job_limits(job).most_decoded_bytes);
+    size_t step = (size_t)MAX(decoded_bytes / wanted, 1);
     for (size_t i = 0; i < SAMPLE_SLICES; i++) {
         RowRange rows = ranges_part(ranges, ranges_all(ranges), i * step + step / 2, SAMPLE_SLICES * step);
         rows.end = MIN(MAX(rows.end, rows.start + 1), ranges_all(ranges).end);
-        decoded_bytes += ranges_decoded_bytes(ranges, rows);
-        TRY(ranges_load(&batches, ranges, rows, job->runtime->pool, arena, error));
+        out->decoded_bytes += ranges_decoded_bytes(ranges, rows);
+        TRY(ranges_load(&out->batches, ranges, rows, job->runtime->pool, arena, error));
     }
+    return STATUS_OK;
+}
+
+Status size_sample_encode(double *size_ratio, const FileJob *job, const SizeSample *sample, Arena *arena, Error *error)
+{
     ReadyGroup group;
-    TRY(row_group_encode(&group, job, batches, arena, error));
-    if (group.row_count && decoded_bytes)
-        *size_ratio = (double)(group.size_bytes + job->footer_bytes) / (double)decoded_bytes;
+    TRY(row_group_encode(&group, job, sample->batches, arena, error));
+    *size_ratio = group.row_count && sample->decoded_bytes
+                      ? (double)(group.size_bytes + job->footer_bytes) / (double)sample->decoded_bytes
+                      : 1;
     return STATUS_OK;
 }
 
 Status estimate_size_ratio(double *size_ratio, const FileJob *job, const RowRanges *ranges, Error *error)
 {
-    int64_t decoded_bytes = ranges_decoded_bytes(ranges, ranges_all(ranges));
-    *size_ratio = 1;
-    if (decoded_bytes <= job->target_bytes)
-        return STATUS_OK;
-    /* Dictionaries cost less in a larger sample, so it should be no larger than a row group will be. */
-    int64_t wanted = MIN(MAX(decoded_bytes / 64, LEAST_SAMPLE_BYTES), 4 * job->target_bytes);
-    wanted = MIN(wanted, file_job_limits(job).most_decoded_bytes);
     Arena arena = arena_on(job->runtime->budget);
-    Status status = encode_sample(size_ratio, job, ranges, wanted, &arena, error);
+    SizeSample sample;
+    Status status = size_sample_load(&sample, job, ranges, &arena, error);
+    if (!status)
+        status = size_sample_encode(size_ratio, job, &sample, &arena, error);
     arena_release(&arena);
     return status;
 }

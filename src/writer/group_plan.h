@@ -14,6 +14,17 @@ typedef LIST_OF(PlannedGroup) RowGroupPlan;
 
 /* About the bytes in a file for each decoded byte of the rows, from an encoded sample. */
 MUST_CHECK Status estimate_size_ratio(double *size_ratio, const FileJob *job, const RowRanges *ranges, Error *error);
+/* Its two steps, for trying one sample in several orders. Rows that fit in a file as they are give no batches. */
+typedef struct {
+    VectorList batches;
+    int64_t decoded_bytes;
+} SizeSample;
+
+MUST_CHECK Status size_sample_load(SizeSample *out, const FileJob *job, const RowRanges *ranges, Arena *arena,
+                                   Error *error);
+MUST_CHECK Status size_sample_encode(double *size_ratio, const FileJob *job, const SizeSample *sample, Arena *arena,
+                                     Error *error);
+
 /* Even row groups in even files. `pieces` is given when `ranges` are an Inputs whose row groups may be spliced. */
 MUST_CHECK Status group_plan_make(RowGroupPlan *out, const FileJob *job, const RowRanges *ranges,
                                   const InputPiece *pieces, Arena *arena, Error *error);

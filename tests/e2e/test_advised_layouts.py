@@ -19,7 +19,7 @@ AWKWARD = f"""{COLUMNS}, pmod(hash(id), 365) + pmod(hash(id, 2), 10) AS shipped,
     CASE WHEN pmod(hash(id, 5), 20000) > 0 THEN pmod(hash(id, 6), 50) END AS store"""
 
 
-def create(shoal, columns=COLUMNS, rows=100_000, size="32k", clauses="", properties="", name="t"):
+def create(shoal, columns=COLUMNS, rows=50_000, size="16k", clauses="", properties="", name="t"):
     shoal.sql(f"""CREATE TABLE {delta(shoal.path(name))} {clauses} TBLPROPERTIES (delta.targetFileSize = '{size}'
                   {properties}) AS SELECT {columns} FROM range({rows})""")
     return shoal.path(name)
@@ -69,7 +69,7 @@ def assert_predictions_hold(shoal, table, filters):
     ],
 )
 def test_predictions_hold_for_values_that_an_even_sample_lacks(shoal, filters):
-    assert_predictions_hold(shoal, create(shoal, AWKWARD, 400_000, "200k"), filters.split(";"))
+    assert_predictions_hold(shoal, create(shoal, AWKWARD, 300_000, "150k"), filters.split(";"))
 
 
 def test_predictions_count_the_files_that_a_rewrite_would_make(shoal, tmp_path):
@@ -115,12 +115,16 @@ def test_a_table_that_suits_its_queries_is_left_alone(shoal, queries):
 
 def test_lookups_that_lose_the_load_order_are_named_and_get_a_bloom_filter(shoal):
     table = create(shoal)
-    lookups = [f"SELECT * FROM t WHERE id = {number}" for number in (5, 70_000)]
+    lookups = [f"SELECT * FROM t WHERE id = {number}" for number in (5, 40_000)]
     ranges = ["SELECT * FROM t WHERE id BETWEEN 100 AND 200"]
     advice = advise(shoal, table, [f"customer = {n * 331}" for n in range(300)] + ranges + lookups)[0]["advice"]
     assert advice["keys"] == ["customer"]
-    assert (advice["slower"][0]["query"], advice["slower"][0]["example"]) == (301, ranges[0])
-    assert advice["slower"][0]["queryBytes"] > 10 * advice["slower"][0]["queryBytesNow"]
+    slower = {each["query"]: each for each in advice["slower"]}
+    assert {number: (each["example"], each["numQueries"]) for number, each in slower.items()} == {
+        301: (ranges[0], 1),
+        302: (lookups[0], 2),
+    }
+    assert slower[301]["queryBytes"] > 10 * slower[301]["queryBytesNow"]
     assert advice["bloomFilterColumns"] == ["id"]
     apply(shoal, advice)
     columns = pq.read_metadata(DeltaTable(table).file_uris()[0]).row_group(0)
@@ -129,22 +133,20 @@ def test_lookups_that_lose_the_load_order_are_named_and_get_a_bloom_filter(shoal
 
 def test_a_bloom_filter_is_advised_where_the_order_is_worth_keeping(shoal):
     table = create(shoal, "id, md5(string(id)) AS token", 40_000, "32k")
-    filters = [f"id BETWEEN {n * 900} AND {n * 900 + 200}" for n in range(40)] + ["token = '7fa2'"] * 10
+    filters = [f"id BETWEEN {n * 900} AND {n * 900 + 200}" for n in range(40)] + ["token = '7fa2'"]
     advice = assert_predictions_hold(shoal, table, filters)[0]["advice"]
     assert (advice["action"], advice["bloomFilterColumns"], advice["slower"]) == ("index", ["token"], [])
     assert advise(shoal, table, filters)[0]["advice"]["action"] == "keep"
 
 
 def test_a_key_that_every_query_names_is_ranked_and_loses_its_rank_again(shoal):
-    table = create(shoal, "pmod(hash(id), 16) AS region, pmod(hash(id, 1), 100000) AS customer, hash(id, 2) AS x")
-    by_region = ["region = ?"] * 5 + ["region = ? AND customer = ?"] * 20
+    table = create(shoal, "pmod(hash(id), 16) AS region, pmod(hash(id, 1), 100000) AS customer")
+    by_region = ["region = ?"] * 20 + ["region = ? AND customer = ?"] * 20
     advice = advise(shoal, table, by_region)[0]["advice"]
-    assert advice["action"] == "workloadCuts" or (advice["keys"], advice["ranked"]) == (
-        ["region", "customer"],
-        ["region"],
-    )
-    shoal.optimize(table, "--cluster-by", "region,customer", "--ranked", "region")
-    apply(shoal, advise(shoal, table, ["customer = ?"] * 3 + ["x = ?", "region = ?"])[0]["advice"])
+    assert (advice["keys"], advice["ranked"]) == (["region", "customer"], ["region"])
+    apply(shoal, advice)
+    assert DeltaTable(table).metadata().configuration["shoal.clustering.ranked"] == "region"
+    apply(shoal, advise(shoal, table, ["customer = ?", "region = ?"])[0]["advice"])
     assert "shoal.clustering.ranked" not in DeltaTable(table).metadata().configuration
 
 
@@ -180,10 +182,10 @@ def test_many_columns_are_cut_by_the_workload(shoal):
 
 @pytest.mark.slow
 def test_lookups_in_one_large_file_get_smaller_files(shoal):
-    table = create(shoal, f"{COLUMNS}, unhex(repeat(sha2(string(id), 512), 1)) AS payload", 600_000, "1g")
-    advice = advise(shoal, table, ["SELECT * FROM t WHERE customer = 5"])[0]["advice"]
+    table = create(shoal, ", ".join(f"xxhash64(id, {n}) AS c{n}" for n in range(12)), 450_000, "1g")
+    advice = advise(shoal, table, ["SELECT * FROM t WHERE c0 = 5"])[0]["advice"]
     apply(shoal, advice)
-    assert (advice["targetFileSize"], advice["numFiles"]) == (16 << 20, len(DeltaTable(table).file_uris()))
+    assert (advice["targetFileSize"], advice["numFiles"], len(DeltaTable(table).file_uris())) == (16 << 20, 3, 3)
 
 
 def test_every_table_under_a_folder_gets_a_row_even_if_it_is_broken(shoal):

@@ -1,7 +1,7 @@
 /* Advice is the cheapest of some layouts, by the bytes that the queries would read under each (costs.h):
  *
  * 1. Every set of keys that trial.h tries, and the table's present keys.
- * 2. The best of those with one more key, for a column that arrives in order and suffers from losing it.
+ * 2. Some or all of the best keys with one more, for a column that arrives in order and suffers from losing it.
  * 3. The best so far with one of its keys ranked, and then another.
  * 4. Cuts by the workload.
  *
@@ -95,19 +95,33 @@ static Status take_best(Candidate *best, Advising *advising, Error *error)
     return STATUS_OK;
 }
 
+/* Adds a candidate for each subset of the keys, with one more. */
+static Status add_with_key(Advising *advising, const TrialKeys *keys, size_t column, Error *error)
+{
+    for (unsigned set = 1; set < 1U << keys->count; set++) {
+        TrialKeys some = {0};
+        for (size_t key = 0; key < keys->count; key++)
+            if (set >> key & 1)
+                some.columns[some.count++] = keys->columns[key];
+        if (some.count == MAX_CLUSTERING_KEYS)
+            continue;
+        some.columns[some.count++] = column;
+        PUSH(advising->candidates, advising->arena, error, (Candidate){.keys = some});
+    }
+    return STATUS_OK;
+}
+
 static Status choose_keys(Candidate *best, Advising *advising, KeyTrialList trials, Error *error)
 {
     const KeySample *sample = advising->sample;
     for (size_t i = 0; i < trials.count; i++)
         PUSH(advising->candidates, advising->arena, error, (Candidate){.keys = trials.items[i].keys});
     TRY(take_best(best, advising, error));
-    for (size_t k = 0; best->keys.count < MAX_CLUSTERING_KEYS && k < sample->columns.count; k++) {
+    for (size_t k = 0; k < sample->columns.count; k++) {
         const SampledColumn *column = &sample->columns.items[k];
-        TrialKeys keys = best->keys;
-        keys.columns[keys.count++] = k;
         if (column->can_be_key && !trial_has_key(&best->keys, k) &&
             sample->sizes->scattered_bytes[column->path] > SLOWER * sample->sizes->ordered_bytes[column->path])
-            PUSH(advising->candidates, advising->arena, error, (Candidate){.keys = keys});
+            TRY(add_with_key(advising, &best->keys, k, error));
     }
     TRY(take_best(best, advising, error));
     for (size_t rank = 0; rank == best->keys.ranked_count && rank + 1 < best->keys.count; rank++) {
@@ -326,17 +340,19 @@ static Status compare_queries(Advising *advising, const LayoutCost *advised, con
     qsort((void *)scans.items, scans.count, sizeof *scans.items, by_shape);
     for (size_t i = 0; i < scans.count;) {
         QueryShapeCost shape = {.first = scans.items[i]};
+        double effort = 0;
         for (int64_t number = -1; i < scans.count && scans.items[i]->shape == shape.first->shape; i++) {
             const WorkloadScan *scan = scans.items[i];
             shape.run_count += scan->query_number == number ? 0 : scan->run_count;
-            shape.bytes += scan->run_count * advised->scan_bytes[scan - workload->scans.items];
-            shape.bytes_now += scan->run_count * now->scan_bytes[scan - workload->scans.items];
+            shape.bytes += scan->run_count * advised->scans[scan - workload->scans.items].bytes;
+            shape.bytes_now += scan->run_count * now->scans[scan - workload->scans.items].bytes;
+            effort += scan->run_count * advised->scans[scan - workload->scans.items].effort;
             number = scan->query_number;
         }
         all.run_count += shape.run_count;
         all.bytes += shape.bytes;
         all.bytes_now += shape.bytes_now;
-        if (shape.bytes > SLOWER * shape.bytes_now)
+        if (effort > SLOWER * shape.bytes_now)
             PUSH(advice->slower, advising->arena, error, for_one_run(shape));
     }
     advice->all = for_one_run(all);

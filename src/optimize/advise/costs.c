@@ -13,9 +13,9 @@ static const double FALSE_POSITIVE_RATE = 0.01, MOST_COST_KEPT_BY_BLOOM_FILTER =
  */
 static const double BLOOM_FILTER_CREDIT = 0.5;
 /* A column that grows has lost runs of equal or nearby values. Joins and groupings on it then miss the processor's
- * cache far more often, which on TPC-H costs about twice as much again as reading the extra bytes.
+ * cache far more often, which on TPC-H costs about as much again as reading the extra bytes.
  */
-static const double GROWTH_COST = 3;
+static const double GROWTH_COST = 2;
 
 Status cost_model_init(CostModel *out, const KeySample *sample, const Workload *workload, Arena *arena, Error *error)
 {
@@ -60,7 +60,7 @@ static double read_row_bytes(const CostModel *model, const LayoutCost *layout, s
     return bytes;
 }
 
-/* Sets `cost`, and `scan_bytes` unless it is NULL. Every query also reads footers, so a tiny table gains nothing. */
+/* Sets `cost`, and `scans` unless it is NULL. Every query also reads footers, so a tiny table gains nothing. */
 static void add_up(LayoutCost *layout, const CostModel *model)
 {
     const TableSizes *sizes = model->sample->sizes;
@@ -76,9 +76,12 @@ static void add_up(LayoutCost *layout, const CostModel *model)
         double footer_bytes = (double)sizes->footer_bytes * (1 + (double)model->group_count * by_bounds / draws);
         layout->cost += model->workload->scans.items[scan].weight *
                         (share * row_count * read_row_bytes(model, layout, scan, GROWTH_COST) + footer_bytes);
-        if (layout->scan_bytes)
-            layout->scan_bytes[scan] =
-                by_filters / draws * row_count * read_row_bytes(model, layout, scan, 1) + footer_bytes;
+        if (!layout->scans)
+            continue;
+        double rows_read = by_filters / draws * row_count;
+        layout->scans[scan] =
+            (ScanCost){.bytes = rows_read * read_row_bytes(model, layout, scan, 1) + footer_bytes,
+                       .effort = rows_read * read_row_bytes(model, layout, scan, GROWTH_COST) + footer_bytes};
     }
 }
 
@@ -87,7 +90,7 @@ Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const La
 {
     *out = *layout;
     out->bloom_columns = columns;
-    ALLOC(out->scan_bytes, model->workload->scans.count, arena, error);
+    ALLOC(out->scans, model->workload->scans.count, arena, error);
     add_up(out, model);
     return STATUS_OK;
 }
@@ -96,7 +99,7 @@ Status cost_with_bloom_filters(LayoutCost *out, const CostModel *model, const La
                                Error *error)
 {
     *out = *layout;
-    out->scan_bytes = NULL;
+    out->scans = NULL;
     add_up(out, model);
     for (size_t added = 0; added < MOST_ADDED_BLOOM_FILTERS; added++) {
         LayoutCost best = *out;

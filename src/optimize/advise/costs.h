@@ -22,11 +22,16 @@ MUST_CHECK Status cost_model_init(CostModel *out, const KeySample *sample, const
                                   Error *error);
 
 typedef struct {
+    double bytes;
+    double effort; /* those bytes, and more for the joins and groupings that a column's lost order slows down */
+} ScanCost;
+
+typedef struct {
     double *shares;          /* for each of the model's queries, of the table's rows */
     const double *row_bytes; /* for each of the schema's paths */
     ColumnSet bloom_columns;
-    double *scan_bytes; /* for each of the workload's scans, in one run */
-    double cost;        /* of the whole workload, for comparing layouts */
+    ScanCost *scans; /* for each of the workload's scans, in one run */
+    double cost;     /* of the whole workload, for comparing layouts */
 } LayoutCost;
 
 /* Of a layout with these pages, and with whatever further bloom filters would then pay. */

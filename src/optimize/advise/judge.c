@@ -10,6 +10,7 @@
  * nearly nothing to skip.
  */
 enum { DRAW_BUDGET = 2048, MOST_DRAWS = 256, MOST_DRAWN_VALUES = 256 };
+enum { MARGINS_FROM_END = 8 };
 
 /* ---- Queries ---- */
 
@@ -196,16 +197,21 @@ static void take_in_rows(CellBounds *cells, const KeySample *sample, const uint3
 }
 
 /* A cell's range goes beyond its n sampled rows by an nth of their range at each end, on average. Without that margin,
- * a value next to a cut would seem to lie in no cell.
+ * a value next to a cut would seem to lie in no cell. Near a column's own ends it would make rare values seem common,
+ * so there the witnesses alone decide.
  */
-static void widen(CellBounds *cells, size_t cell, double missed_share)
+static void widen(CellBounds *cells, const KeySample *sample, size_t cell)
 {
+    double missed_share = MAX(1 - (double)sample->row_count / (double)sample->sizes->row_count, 0);
     double margin = missed_share / MAX(cells->shares[cell] - 1, 2);
     for (size_t k = 0; k < cells->column_count; k++) {
         PlaceBounds *bounds = &cells->bounds[cell * cells->column_count + k];
-        uint32_t places = bounds->min < bounds->max ? (uint32_t)((bounds->max - bounds->min) * margin) : 0;
-        bounds->min -= MIN(places, bounds->min);
-        bounds->max += places;
+        PlaceRange all = sample->columns.items[k].places;
+        if (bounds->min >= bounds->max)
+            continue;
+        uint32_t places = (uint32_t)((bounds->max - bounds->min) * margin);
+        bounds->min -= bounds->min - all.low > MARGINS_FROM_END * places ? places : 0;
+        bounds->max += all.high - bounds->max > MARGINS_FROM_END * places ? places : 0;
     }
 }
 
@@ -217,19 +223,10 @@ Status cell_bounds_of_rows(CellBounds *out, const KeySample *sample, const uint3
     for (size_t row = 0; row < sample->row_count; row++)
         out->shares[cell_of_row[row]]++;
     for (size_t cell = 0; cell < cell_count; cell++) {
-        widen(out, cell, MAX(1 - (double)sample->row_count / (double)sample->sizes->row_count, 0));
+        widen(out, sample, cell);
         out->shares[cell] /= (double)sample->row_count;
     }
     take_in_rows(out, sample, cell_of_row, sample->row_count, sample->total_count);
-    /* No margin may reach a value that is beyond every row, as a query for tomorrow's date is. */
-    for (size_t k = 0; k < out->column_count; k++) {
-        PlaceRange all = sample->columns.items[k].places;
-        for (PlaceBounds *bounds = out->bounds + k; bounds < out->bounds + cell_count * out->column_count;
-             bounds += out->column_count) {
-            bounds->min = MAX(bounds->min, all.low);
-            bounds->max = MIN(bounds->max, all.high);
-        }
-    }
     return STATUS_OK;
 }
 

@@ -14,6 +14,14 @@ enum { MOST_OPENED_FILES = 1024, SLICE_COUNT = 8, SLICE_ROWS = 1 << 16, SLICE_BY
 /* When cluster.c cuts small cells again, because they came out at another size than it had estimated. */
 enum { LEAST_RECUT_FILES = 32, MOST_RECUT_ROWS = 200000 };
 
+enum { MOST_KEPT_SAMPLE_BYTES = 32 << 20 };
+
+typedef struct WriterSample {
+    FileOptions options;
+    FileJob job;
+    SizeSample rows;
+} WriterSample;
+
 static Status list_files(TableSizes *sizes, Arena *arena, Arena *scratch, Error *error)
 {
     OptimizeScope scope;
@@ -108,25 +116,27 @@ static Status find_skipped_rows(TableSizes *sizes, Arena *arena, Error *error)
     return STATUS_OK;
 }
 
-static Status measure(TableSizes *sizes, const Settings *settings, Arena *arena, Error *error)
+static Status measure(TableSizes *sizes, const Settings *settings, Arena *lasting, Arena *arena, Error *error)
 {
     const Snapshot *table = sizes->table;
     SizeRules rules = policy_size_rules(settings, table, SIZED_OPTIMIZE);
     bool vorder = policy_vorder(settings, table, false, SWITCH_UNSET);
     Reservation *reservation = NULL;
     TRY(reservation_new(&reservation, arena, error));
-    FileOptions options = {.snapshot = table,
-                           .parquet = policy_parquet(settings, table, vorder),
-                           .target_bytes = size_target(&rules).target_bytes,
-                           .vorder = vorder,
-                           .memory_bytes = writer_reserve(reservation, &table->table) / 5 * 3,
-                           .extra = table->schema.row_id_fields ? EXTRA_ROW_IDS : EXTRA_NONE};
+    WriterSample *sample = NULL;
+    ALLOC(sample, 1, lasting, error);
+    sample->options = (FileOptions){.snapshot = table,
+                                    .parquet = policy_parquet(settings, table, vorder),
+                                    .target_bytes = size_target(&rules).target_bytes,
+                                    .vorder = vorder,
+                                    .memory_bytes = writer_reserve(reservation, &table->table) / 5 * 3,
+                                    .extra = table->schema.row_id_fields ? EXTRA_ROW_IDS : EXTRA_NONE};
     FileJob job;
     AddFileList opened = {0};
     const Inputs *inputs = NULL;
     for (size_t i = 0, count = MIN(sizes->files.count, MOST_OPENED_FILES); i < count; i++)
         PUSH(opened, arena, error, sizes->files.items[i * sizes->files.count / count]);
-    TRY(file_job_init(&job, &options, arena, error));
+    TRY(file_job_init(&job, &sample->options, lasting, error));
     TRY(inputs_open(&inputs, &job, table, opened, arena, error));
     job.is_clustered = true;
     sizes->limits = file_job_limits(&job);
@@ -135,7 +145,18 @@ static Status measure(TableSizes *sizes, const Settings *settings, Arena *arena,
     double size_ratio = 1;
     sizes->decoded_row_bytes =
         (double)MAX(ranges_decoded_bytes(ranges, ranges_all(ranges)), 1) / (double)MAX(ranges->live_row_count, 1);
-    TRY(estimate_size_ratio(&size_ratio, &job, ranges, error));
+    sample->job = job;
+    TRY(size_sample_load(&sample->rows, &job, ranges, arena, error));
+    TRY(size_sample_encode(&size_ratio, &job, &sample->rows, arena, error));
+    if (sample->rows.batches.count && sample->rows.decoded_bytes <= MOST_KEPT_SAMPLE_BYTES) {
+        VectorList loaded = sample->rows.batches;
+        sample->rows.batches = (VectorList){0};
+        for (size_t i = 0; i < loaded.count; i++) {
+            TRY(vector_clone(&loaded.items[i], &loaded.items[i], lasting, error));
+            PUSH(sample->rows.batches, lasting, error, loaded.items[i]);
+        }
+        sizes->writer_sample = sample;
+    }
     sizes->written_row_bytes = size_ratio * sizes->decoded_row_bytes;
     sizes->page_rows = (int64_t)pages_choose_rows(
         sizes->row_count, (int64_t)(sizes->decoded_row_bytes * (double)sizes->row_count), job.leaf_count);
@@ -152,13 +173,36 @@ Status table_sizes_measure(TableSizes *out, const Snapshot *table, const Setting
     Arena scratch = arena_on(arena->budget);
     Status status = list_files(out, arena, &scratch, error);
     if (!status && out->row_count)
-        status = measure(out, settings, &scratch, error);
+        status = measure(out, settings, arena, &scratch, error);
     arena_release(&scratch);
     return status;
 }
 
-/* The writer plans from the rows in their present order. It makes another number of files only if it cuts them again,
- * or if the planned ones would be too small or too large.
+Status sizes_with_keys(double *out, const TableSizes *sizes, const ColumnPathList *keys, size_t ranked_count,
+                       Arena *scratch, Error *error)
+{
+    *out = sizes->written_row_bytes;
+    if (!sizes->writer_sample || !keys->count)
+        return STATUS_OK;
+    FileJob job = sizes->writer_sample->job;
+    PageKey *page_keys = NULL;
+    ALLOC_RAW(page_keys, keys->count, scratch, error);
+    for (size_t k = 0; k < keys->count; k++)
+        page_keys[k] = file_job_find(&job, &keys->items[k]);
+    PageLayout pages = {.keys = page_keys,
+                        .key_count = keys->count,
+                        .ranked_count = ranked_count,
+                        .page_rows = (size_t)sizes->page_rows,
+                        .vorder = job.options->vorder};
+    RowGroupOrder order = {.arrange = pages_arrange, .context = &pages};
+    job.order = &order;
+    TRY(size_sample_encode(out, &job, &sizes->writer_sample->rows, scratch, error));
+    *out *= sizes->decoded_row_bytes;
+    return STATUS_OK;
+}
+
+/* The writer plans from its sample, whose rows are in too few cells. It makes another number of files only if it cuts
+ * them again, or if the planned ones would be too small or too large.
  */
 FileShape sizes_shape(const TableSizes *sizes, size_t partition, double growth, int64_t target_bytes)
 {

@@ -20,10 +20,17 @@ typedef struct {
      * have lost them. The second is larger for a column such as an id that rises with time.
      */
     double *ordered_bytes, *scattered_bytes;
+    const struct WriterSample *writer_sample; /* NULL if it is too large to encode for each trial */
 } TableSizes;
 
 MUST_CHECK Status table_sizes_measure(TableSizes *out, const Snapshot *table, const Settings *settings, Arena *arena,
                                       Error *error);
+
+/* The `written_row_bytes` that OPTIMIZE would expect with these keys, of which the ranked ones come first. Many threads
+ * may call this at once.
+ */
+MUST_CHECK Status sizes_with_keys(double *out, const TableSizes *sizes, const ColumnPathList *keys, size_t ranked_count,
+                                  Arena *scratch, Error *error);
 
 static inline size_t sizes_partition_count(const TableSizes *sizes)
 {

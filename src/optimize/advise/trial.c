@@ -188,16 +188,43 @@ static double share_of_neighbours(const KeySample *sample, TrialCells cells)
     return pair_count > 0 ? kept / pair_count : 1;
 }
 
+/* How far apart a cell's rows now lie: from 0 if they are one run, to 1 if they come from all over the table. Distances
+ * count by their logarithms, as the bits that tell their values apart do.
+ */
+static Status measure_spread(double *out, const KeySample *sample, TrialCells cells, const CellBounds *bounds,
+                             Arena *arena, Error *error)
+{
+    int64_t *firsts = NULL, *lasts = NULL;
+    ALLOC(firsts, cells.cell_count, arena, error);
+    ALLOC(lasts, cells.cell_count, arena, error);
+    for (size_t row = 0, back = sample->row_count - 1; row < sample->row_count; row++, back--) {
+        lasts[cells.cell_of_row[row]] = sample->positions[row] + 1;
+        firsts[cells.cell_of_row[back]] = sample->positions[back];
+    }
+    double bits = 0, most_bits = 0;
+    for (size_t cell = 0; cell < cells.cell_count; cell++) {
+        double share = bounds->shares[cell];
+        double span = (double)(lasts[cell] - firsts[cell]) / (double)sample->sizes->row_count;
+        bits += share > 0 ? share * log2(MAX(span / share, 1)) : 0;
+        most_bits -= share > 0 ? share * log2(share) : 0;
+    }
+    *out = most_bits > 0 ? bits / most_bits : 0;
+    return STATUS_OK;
+}
+
 Status trial_row_bytes(double **out, const KeySample *sample, TrialCells cells, const CellBounds *bounds, Arena *arena,
                        Error *error)
 {
     const TableSizes *sizes = sample->sizes;
-    double kept = share_of_neighbours(sample, cells);
+    double spread = 0;
+    TRY(measure_spread(&spread, sample, cells, bounds, arena, error));
+    double lost = spread * (1 - share_of_neighbours(sample, cells));
     ALLOC(*out, sizes->table->schema.paths.count, arena, error);
     for (size_t path = 0; path < sizes->table->schema.paths.count; path++) {
         ptrdiff_t k = sample_find_path(sample, path);
-        double scattered = sizes->scattered_bytes[path] * (k < 0 ? 1 : share_of_bits(sample, bounds, (size_t)k));
-        (*out)[path] = kept * sizes->ordered_bytes[path] + (1 - kept) * scattered;
+        double ordered = sizes->ordered_bytes[path], scattered = sizes->scattered_bytes[path];
+        double narrowed = k < 0 ? scattered : scattered * share_of_bits(sample, bounds, (size_t)k);
+        (*out)[path] = MIN(narrowed, ordered + lost * (scattered - ordered));
     }
     return STATUS_OK;
 }
@@ -231,15 +258,24 @@ bool trial_keys_are(const TrialKeys *keys, const KeySample *sample, const Column
     return keys->count == paths->count;
 }
 
-Status trial_files(CellBounds *out, const KeySample *sample, const TrialKeys *keys, int64_t target_bytes,
+/* Chance can decide which key a cut falls on, so that one file more or less changes what a query reads by a large
+ * factor. The number of files therefore comes from the writer's own estimate for these keys.
+ */
+Status trial_files(CellBounds *out, const KeySample *given, const TrialKeys *keys, int64_t target_bytes,
                    bool indexes_all, Arena *arena, Error *error)
 {
-    const TableSizes *sizes = sample->sizes;
+    TableSizes keyed_sizes = *given->sizes, *sizes = &keyed_sizes;
+    KeySample keyed_sample = *given, *sample = &keyed_sample;
     CellSize size = {.growth = 1, .target_bytes = target_bytes};
     TrialCells cells;
+    ColumnPathList paths;
+    TRY(trial_key_paths(&paths, given, keys, arena, error));
+    TRY(sizes_with_keys(&sizes->written_row_bytes, given->sizes, &paths, keys->ranked_count, arena, error));
+    sample->sizes = sizes;
     TRY(cut_table(&cells, sample, keys, size, arena, error));
     TRY(cell_bounds_of_rows(out, sample, cells.cell_of_row, cells.cell_count, arena, error));
     TRY(find_growth(&size.growth, sample, cells, out, arena, error));
+    size.growth *= given->sizes->written_row_bytes / sizes->written_row_bytes;
     bool differs = false;
     for (size_t p = 0; p < sizes_partition_count(sizes); p++)
         differs |= sizes_shape(sizes, p, 1, target_bytes).file_count !=
