@@ -11,7 +11,7 @@ import pytest
 from harness import actions, assert_table_holds, data_files, delta, latest_version, live_files, write_fragments
 from harness.bucket import Bucket
 from harness.layouts import paths, points, state
-from harness.log import edit_commit
+from harness.log import commit_path, edit_commit
 from harness.program import parse_json_lines
 
 FORGETFUL = "delta.deletedFileRetentionDuration = 'interval 0 seconds'"
@@ -104,7 +104,7 @@ def by_name(run, root):
 def test_a_row_accounts_for_what_was_written_and_deleted(shoal, lake):
     few = lake / "few"
     shoal.sql(f"ALTER TABLE {delta(few)} SET TBLPROPERTIES ({FORGETFUL})")
-    (lake / "torn/_delta_log").mkdir(parents=True)
+    commit_path(write_fragments(lake / "torn", points(1), 1), 0).write_text("{torn")
     old_bytes = sum(path.stat().st_size for path in data_files(few))
     rows = by_name(shoal.run("maintain", lake, "--vacuum", "--format", "json", code=1), lake)
     (new,) = data_files(few)
@@ -115,7 +115,7 @@ def test_a_row_accounts_for_what_was_written_and_deleted(shoal, lake):
     for name in ("few", "one", "deep/many"):
         assert rows[name]["version"] == latest_version(lake / name)
     assert rows["few"]["durationMs"] > 0
-    assert list(rows["torn"].items())[-2][1] == "DELTA_MISSING_DELTA_TABLE"
+    assert "not valid JSON" in rows["torn"]["error"]
     assert (list(rows["torn"])[-1], rows["torn"]["outcome"], rows["torn"]["version"]) == ("error", "failed", None)
 
 

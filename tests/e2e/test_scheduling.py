@@ -17,6 +17,7 @@ import pytest
 from harness import assert_table_holds, commit_info, delta, live_files, write_fragments
 from harness.bucket import Bucket
 from harness.layouts import points
+from harness.log import commit_path
 from harness.program import HANG_SECONDS, PROGRAM, parse_json_lines
 
 PAGE = (Path(__file__).parents[2] / "docs/scheduling.md").read_text("utf-8")
@@ -73,7 +74,7 @@ def test_a_recipe_maintains_the_tables_and_fails_if_one_does(tmp_path, monkeypat
     assert (code, len(live_files(table)), commit_info(table, 3).get("userMetadata")) == (0, 1, note)
     assert re.search(rf"\d\d:\d\d:\d\d.*{table}.*committed version 3", log)
     assert_table_holds(table, points(100))
-    (tmp_path / "lake/torn/_delta_log").mkdir(parents=True)
+    commit_path(write_fragments(tmp_path / "lake/torn", points(1), 1), 0).write_text("{torn")
     code, log = schedule(tmp_path, monkeypatch)
     assert code == 1 and re.search(r"\d\d:\d\d:\d\d.*lake/torn.*failed", log)
 

@@ -94,7 +94,7 @@ def test_a_lakehouse_of_a_thousand_tables_can_be_searched_and_opened_on_a_phone_
     run(program, "sql", statements)
     for number in range(1, 996):
         shutil.copytree(lake / "fine_000", lake / f"fine_{number:03}")
-    (lake / "torn<b>/_delta_log").mkdir(parents=True)
+    next(shutil.copytree(lake / "fine_000", lake / "torn<b>").glob("_delta_log/*.json")).write_text("{torn")
     run(program, "health", "lake", "--html", "page.html", fails=True)
     assert (tmp_path / "page.html").stat().st_size < 2 << 20
     script = """const seen = {first: names().slice(0, 5), shown: [names().length], drawnAtFirst: all("svg").length};
