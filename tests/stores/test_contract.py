@@ -85,7 +85,7 @@ def test_vacuum_lite_lists_no_folder_of_data_files(shoal, place):
         prefixes = {query.get("prefix", "") for query in queries if "delimiter" in query}
         return {prefix.removeprefix(f"{place.folder}/") for prefix in prefixes}, " ".join(run.notices)
 
-    logs = {f"t/{folder}_delta_log/" for folder in ("", "p=0/", "p=1/", "p=2/")} | {"t/_delta_log/_last_checkpoint/"}
+    logs = {f"t/{folder}_delta_log/" for folder in ("", "p=0/", "p=1/", "p=2/")}
     for count in (2, 0):  # the second time, the log names files that are gone
         listed, notices = vacuum("LITE")
         assert listed == logs | {"t/metadata/", "t/_iceberg/metadata/", "t/.hoodie/"}
