@@ -2,7 +2,7 @@
 # Gathers what a wheel for glibc 2.28 is built from: wheel_toolchain.sh FOLDER
 #   compiler/  GCC, with the headers and libraries of glibc 2.28
 #   usr/       Shoal's libraries, built for that glibc
-#   data/      what goes into the package beside them: time zones, certificate authorities and licences
+#   data/      what goes into the package beside them: time zones, terminals, certificate authorities, licences
 #   python/    a Python that runs on that glibc, for the tests
 set -euo pipefail
 
@@ -50,6 +50,7 @@ done
 data=$root/data
 mkdir -p "$data/licenses/"{libcsv,snappy}
 cp -rL share/zoneinfo ssl/cacert.pem "$data"
+(cd share && cp -L --parents terminfo/*/{alacritty,ansi,dumb,foot,linux,rxvt*,screen*,tmux*,vt100,vt220,xterm*} "$data")
 cp /usr/share/doc/libcsv-dev/copyright /usr/share/common-licenses/LGPL-2.1 "$data/licenses/libcsv"
 cp /usr/share/doc/libsnappy-dev/copyright "$data/licenses/snappy"
 "$tools/python" - conda-meta/*.json <<'END'

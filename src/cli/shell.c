@@ -70,13 +70,25 @@ static char **complete(const char *start, int first, int end)
     return rl_completion_matches(start, complete_word);
 }
 
+/* The wheel's ncurses names the folders of its database unlike a system's, and so has a database of its own. */
+static void find_terminals(void)
+{
+#ifdef SHOAL_BUNDLED
+    char *program = realpath("/proc/self/exe", NULL), *folder = NULL;
+    if (program &&
+        asprintf(&folder, "%.*s/../shoal/data/terminfo", (int)(strrchr(program, '/') - program), program) > 0) {
+        (void)setenv("TERMINFO_DIRS", folder, 1);
+        free(folder);
+    }
+    free(program);
+#endif
+}
+
 void shell_begin(shoal_session *session)
 {
     completing = session;
     (void)setlocale(LC_CTYPE, "");
-#ifdef SHOAL_BUNDLED /* the wheel's ncurses knows only the last of these */
-    (void)setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
-#endif
+    find_terminals();
     rl_readline_name = "shoal";
     rl_attempted_completion_function = complete;
     using_history();

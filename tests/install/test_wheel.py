@@ -1,6 +1,8 @@
 """The wheel, on a system that has glibc 2.28, Python 3.10 and nothing else."""
 
 import json
+import os
+import pty
 import re
 import shutil
 import subprocess
@@ -89,6 +91,19 @@ def test_the_package_and_the_command_write_change_and_cluster_a_table(system):
     kept = [number for number in range(2000) if number % 10 != 7 and number not in (1, 2)]
     assert sorted(read_deltalake(system.root / "t")["id"].to_pylist()) == sorted(kept * 5)
     assert Shoal(system.root).value("SELECT count(DISTINCT codec) FROM delta.`./t` WHERE codec LIKE 'É%'") == 5
+
+
+def test_the_shell_knows_the_terminal(system):
+    ours, theirs = pty.openpty()
+    command, variables = [*CONTAIN, f"--root={system.root}", "/usr/bin/shoal", "sql"], {"TERM": "xterm-256color"}
+    with subprocess.Popen(command, env=variables, stdin=theirs, stdout=theirs, stderr=theirs) as shell:
+        os.close(theirs)
+        shown = b""
+        while b"shoal> " not in shown:
+            shown += os.read(ours, 4096)
+        os.write(ours, b"\x04")
+    os.close(ours)
+    assert (shell.returncode, b"dumb terminal" in shown) == (0, False)
 
 
 def test_time_zones_come_with_it(system):
