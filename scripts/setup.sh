@@ -161,6 +161,7 @@ print(v("pyspark").rpartition(".")[0], v("delta-spark"))')
 
 # Only the text of lakebench's queries is used, so the packages that it pins are left out.
 install_tpch() {
+    compgen -G '.venv/lib/*/site-packages/lakebench-2.2.0.*' >/dev/null && [ -x .venv/bin/tpchgen-cli ] && return
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps tpchgen-cli==4.0.0 lakebench==2.2.0
 }
 
@@ -189,11 +190,12 @@ if [ ${#missing[@]} -gt 0 ]; then
 fi
 
 case " $* " in
-*" bench "*)
-    make_environment newest
-    install_tpch
-    ;;
+*" bench "*) make_environment newest ;;
 *" test "* | *" lint "* | *" spark "* | *" stores "*) make_environment current ;;
+esac
+
+case " $* " in
+*" bench "* | *" test "*) install_tpch ;;
 esac
 
 case " $* " in

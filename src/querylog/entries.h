@@ -54,7 +54,10 @@ struct QueryLog {
     bool is_sampled;
     uint64_t seed;
     SkippedQueries skipped[MOST_SKIP_REASONS];
+    double unread_amount_count; /* counts and durations that are no numbers */
     Arena *arena;
+    Arena *scratch;       /* for the work on one query, and empty in between */
+    size_t refusal_count; /* of its budget, before that query */
 };
 
 /* entries.c */

@@ -91,18 +91,33 @@ size_t export_list_columns(size_t out[3], const Type *schema, ExportColumns name
     return count;
 }
 
-/* Takes "12.5", "12,5" or "1,250". */
-static bool take_number(double *out, Text *text)
+/* The size of a mark that only groups digits, as in "1,250", "1 250" or "1.250,5"; otherwise 0. A lone point is one
+ * only in a whole number.
+ */
+static size_t measure_grouping(Text rest, bool is_whole)
+{
+    size_t size = text_starts_with(rest, "\xE2\x80\xAF") ? 3 : text_starts_with(rest, "\xC2\xA0") ? 2 : 1, end = size;
+    while (end < rest.size && isdigit((unsigned char)rest.data[end]))
+        end++;
+    bool has_more = end < rest.size && (rest.data[end] == ',' || rest.data[end] == '.');
+    bool groups = size > 1 || strchr(", '", rest.data[0]) || (rest.data[0] == '.' && (is_whole || has_more));
+    return groups && end - size == 3 ? size : 0;
+}
+
+/* Takes a number with a decimal point or comma. */
+static bool take_number(double *out, Text *text, bool is_whole)
 {
     char digits[sizeof(ValueText)];
     size_t size = 0, at = 0;
-    for (; at < text->size && size < sizeof digits && text->data[at] && strchr("0123456789.,Ee+-", text->data[at]);
-         at++) {
-        size_t group = 0;
-        while (at + group + 1 < text->size && isdigit((unsigned char)text->data[at + group + 1]))
-            group++;
-        if (text->data[at] != ',' || group != 3)
-            digits[size++] = text->data[at] == ',' ? '.' : text->data[at];
+    while (at < text->size && size < sizeof digits) {
+        char c = text->data[at];
+        bool may_group = size && digits[0] != '0' && !isdigit((unsigned char)c);
+        size_t mark_size = may_group ? measure_grouping((Text){text->data + at, text->size - at}, is_whole) : 0;
+        if (!mark_size && (!c || !strchr("0123456789.,Ee+-", c)))
+            break;
+        if (!mark_size)
+            digits[size++] = c == ',' ? '.' : c;
+        at += MAX(mark_size, 1);
     }
     Value value = {0};
     bool is_number = value_parse(&value, type_of(TYPE_DOUBLE), (Text){digits, size}, NULL);
@@ -112,7 +127,7 @@ static bool take_number(double *out, Text *text)
 }
 
 /* A number, or in milliseconds a time such as "1.5 s" or "00:01:30". Negative when it is neither. */
-static double parse_amount(Text text)
+static double parse_amount(Text text, bool is_whole)
 {
     static const struct {
         const char *names;
@@ -120,12 +135,12 @@ static double parse_amount(Text text)
     } UNITS[] = {{"us", 1e-3}, {"ms", 1}, {"s sec secs seconds", 1e3}, {"m min mins minutes", 6e4}, {"h hours", 36e5}};
     double amount = 0, part = 0;
     text = text_trim(text);
-    if (!take_number(&amount, &text))
+    if (!take_number(&amount, &text, is_whole))
         return -1;
     bool is_clock = text_starts_with(text, ":");
     while (text_starts_with(text, ":")) {
         text = (Text){text.data + 1, text.size - 1};
-        amount = take_number(&part, &text) ? 60 * amount + part : -1;
+        amount = take_number(&part, &text, false) ? 60 * amount + part : -1;
     }
     for (size_t i = 0; text.size && i < COUNT_OF(UNITS); i++)
         if (word_is_among(text, UNITS[i].names))
@@ -133,16 +148,19 @@ static double parse_amount(Text text)
     return text.size ? -1 : is_clock ? 1e3 * amount : amount;
 }
 
-static double amount_at(const Vector *rows, ptrdiff_t column, size_t row)
+static double amount_at(const ExportReader *reader, const Vector *rows, ptrdiff_t column, size_t row)
 {
     if (column == NO_COLUMN || vector_is_null(&rows->children[column], row))
         return -1;
     const Vector *values = &rows->children[column];
     Value value = vector_get(values, row);
     ValueText space;
-    double amount = type_is_integer(values->type)    ? (double)value.integer
-                    : type_is_floating(values->type) ? value.real
-                                                     : parse_amount(value_format(&space, values->type, value, NULL));
+    double amount = type_is_integer(values->type) ? (double)value.integer
+                    : type_is_floating(values->type)
+                        ? value.real
+                        : parse_amount(value_format(&space, values->type, value, NULL),
+                                       column == reader->count && values->type->id == TYPE_STRING);
+    reader->log->unread_amount_count += !(amount >= 0);
     return isfinite(amount) ? MIN(amount, 1e18) : -1;
 }
 
@@ -151,8 +169,8 @@ static Status read_batch(void *context, SourceBatch *batch, Error *error)
     const ExportReader *reader = context;
     const Vector *texts = &batch->rows.children[reader->text];
     for (size_t row = 0; row < batch->rows.count; row++) {
-        double count = amount_at(&batch->rows, reader->count, row);
-        double duration = amount_at(&batch->rows, reader->duration, row);
+        double count = amount_at(reader, &batch->rows, reader->count, row);
+        double duration = amount_at(reader, &batch->rows, reader->duration, row);
         LoggedRuns runs = {.count = count < 0 ? 1 : count};
         if (duration >= 0) {
             runs.timed_count = runs.count;

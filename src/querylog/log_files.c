@@ -7,7 +7,7 @@
 #include "scan/text/lines.h"
 #include "scan/text/source.h"
 
-enum { HEAD_BYTES = 64 << 10, MOST_TITLE_ROWS = 3, MOST_NAMED_FILES = 5 };
+enum { HEAD_BYTES = 4 << 10, MOST_TITLE_ROWS = 3, MOST_NAMED_FILES = 5 };
 
 typedef enum { LOG_UNKNOWN, LOG_SQL, LOG_CSV, LOG_JSON, LOG_PARQUET } LogFormat;
 
@@ -38,9 +38,10 @@ Status log_read_text(QueryLog *log, Text text, Error *error)
 }
 
 /* Bytes that aren't UTF-8 do no harm here, so such a file is read as it is stored. */
-static Status read_sql(const LogFiles *files, const FoundFile *file, const char *encoding, Arena *arena, Error *error)
+static Status read_sql(const LogFiles *files, const FoundFile *file, Arena *arena, Error *error)
 {
     const size_t kept_bytes = 2 * (size_t)MOST_QUERY_BYTES, window_bytes = 4 * kept_bytes;
+    const char *given = string_map_get(&files->text_options, "encoding"), *encoding = given ? given : "UTF-8";
     Lines *lines = NULL;
     LinesRequest request = {
         .file = file, .encoding = encoding, .is_raw = !strcasecmp(encoding, "UTF-8"), .likely_end = file->size_bytes};
@@ -69,12 +70,10 @@ static Status read_parquet(const LogFiles *files, FoundFile *file, Arena *arena,
 }
 
 /* STATUS_NOT_FOUND, with nothing read, when no column holds the queries. */
-static Status read_rows(const LogFiles *files, FoundFile *file, bool is_json, const char *encoding, Arena *arena,
-                        Error *error)
+static Status read_rows(const LogFiles *files, FoundFile *file, bool is_json, Arena *arena, Error *error)
 {
     TextScan scan = {.location = file->path, .files = {.items = file, .count = 1}, .caller_checks_files = true};
     TRY(text_options_parse(&scan.options, is_json, &files->text_options, arena, error));
-    scan.options.encoding = encoding;
     scan.options.rejects = scan.options.keeps_strings = true;
     scan.options.infers = is_json;
     Error first = {0};
@@ -127,29 +126,17 @@ static LogFormat format_of_head(Text head)
     return is_header ? LOG_CSV : LOG_SQL;
 }
 
-/* Windows tools save UTF-16, or a code page, which is as good as Latin-1 for reading SQL. */
-static const char *encoding_of_head(Text head)
-{
-    if (text_starts_with(head, "\xFF\xFE") || text_starts_with(head, "\xFE\xFF"))
-        return "UTF-16";
-    while (head.size && (uint8_t)head.data[head.size - 1] >= 0x80)
-        head.size--;
-    return text_starts_with(head, "\x1f\x8b") || text_is_utf8(head) ? "UTF-8" : "ISO-8859-1";
-}
-
 static Status read_file(const LogFiles *files, FoundFile *file, Arena *arena, Error *error)
 {
     Text head;
     TRY(store_read_sized(files->log->context->store, file->path, MIN(file->size_bytes, HEAD_BYTES), &head, arena,
                          error));
-    const char *encoding = string_map_get(&files->text_options, "encoding");
-    encoding = encoding ? encoding : encoding_of_head(head);
     LogFormat format = files->format ? files->format : format_of_path(file->path);
     format = format ? format : format_of_head(head);
     if (!file->size_bytes || format == LOG_SQL)
-        return file->size_bytes ? read_sql(files, file, encoding, arena, error) : STATUS_OK;
+        return file->size_bytes ? read_sql(files, file, arena, error) : STATUS_OK;
     return format == LOG_PARQUET ? read_parquet(files, file, arena, error)
-                                 : read_rows(files, file, format == LOG_JSON, encoding, arena, error);
+                                 : read_rows(files, file, format == LOG_JSON, arena, error);
 }
 
 static Status read_option(LogFiles *files, Option option, Error *error)

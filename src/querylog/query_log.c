@@ -16,12 +16,32 @@ static Status parse_entry(LoggedQuery *out, const LogEntry *entry, Arena *arena,
     return logged_query_parse(out, entry->statement.text, entry->statement.kind == LOGGED_FILTER, arena, error);
 }
 
-/* Goes on after a failure that is the entry's own. */
-static Status skip_if_failed(Status status, QueryLog *log, LogEntry *entry, Error *error)
+/* Ends the work on an entry, and goes on after a failure that is the entry's own. */
+static Status finish_entry(Status status, QueryLog *log, LogEntry *entry, Error *error)
 {
-    if (!is_query_fault(status))
+    size_t refusal_count = budget_refusal_count(log->scratch->budget);
+    bool is_too_large = status == STATUS_NO_MEMORY && refusal_count > log->refusal_count;
+    log->refusal_count = refusal_count;
+    arena_release(log->scratch);
+    if (!is_too_large && !is_query_fault(status))
         return status;
-    entry_skip(log, entry, error->message);
+    entry_skip(log, entry, is_too_large ? TOO_LARGE_REASON : error->message);
+    return STATUS_OK;
+}
+
+static void free_budget(void *budget)
+{
+    budget_free(budget);
+}
+
+/* A budget of its own stops the work on one query long before that could take all of the session's memory. */
+static Status make_scratch(QueryLog *log, Error *error)
+{
+    Budget *budget = budget_new(16 * MIB);
+    NEED(budget, log->arena, error);
+    TRY(arena_defer(log->arena, free_budget, budget, error));
+    ALLOC(log->scratch, 1, log->arena, error);
+    *log->scratch = arena_on(budget);
     return STATUS_OK;
 }
 
@@ -55,17 +75,16 @@ static Status note_tables(QueryLog *log, LogEntry *entry, Arena *scratch, Error 
 Status query_log_read(QueryLog **out, const QueryLogName *name, const Context *context, Arena *arena, Error *error)
 {
     QueryLog *log = NULL;
-    Arena *scratch = NULL;
     ALLOC(log, 1, arena, error);
     *log = (QueryLog){.context = context, .arena = arena};
     TRY(entries_init(log, error));
     TRY(name->path ? log_read_files(log, name->path, &name->options, error)
                    : log_read_text(log, text_of(name->text), error));
     TRY(entries_finish(log, error));
-    TRY(arena_child(&scratch, arena, error));
-    for (size_t i = 0; i < log->entries.count; i++, arena_release(scratch)) {
+    TRY(make_scratch(log, error));
+    for (size_t i = 0; i < log->entries.count; i++) {
         LogEntry *entry = &log->entries.items[i];
-        TRY(skip_if_failed(note_tables(log, entry, scratch, error), log, entry, error));
+        TRY(finish_entry(note_tables(log, entry, log->scratch, error), log, entry, error));
     }
     *out = log;
     return STATUS_OK;
@@ -177,13 +196,11 @@ static Status build_workload(WorkloadBuilder *builder, bool is_alone, Error *err
 {
     QueryLog *log = builder->log;
     KnownTables *tables = &builder->tables;
-    Arena *scratch = NULL;
     /* Schemas tell tables apart only if the log's schemas are the folders' names. */
     tables->needs_schema = true;
     tables->needs_schema = log_names_target(log, tables, true);
     tables->takes_any_name = is_alone && !log->logged_as && !log_names_target(log, tables, false);
-    TRY(arena_child(&scratch, tables->arena, error));
-    for (size_t i = 0; i < log->entries.count; i++, arena_release(scratch)) {
+    for (size_t i = 0; i < log->entries.count; i++) {
         LogEntry *entry = &log->entries.items[i];
         bool is_bare = entry->statement.kind == LOGGED_FILTER;
         bool is_meant = is_bare                  ? is_alone
@@ -191,7 +208,7 @@ static Status build_workload(WorkloadBuilder *builder, bool is_alone, Error *err
                                                  : names_target(entry, tables, false);
         TRY(runtime_check(tables->target->snapshot->table.runtime, error));
         if (is_meant && !entry->is_skipped)
-            TRY(skip_if_failed(add_scans(builder, entry, scratch, error), log, entry, error));
+            TRY(finish_entry(add_scans(builder, entry, log->scratch, error), log, entry, error));
     }
     return STATUS_OK;
 }
@@ -222,15 +239,16 @@ void query_log_report(const QueryLog *log)
     }
     for (size_t i = 0; i < MOST_SKIP_REASONS; i++)
         skipped += log->skipped[i].count;
+    if (log->unread_amount_count > 0)
+        runtime_notice(runtime, "%.0f of the log's counts and durations are no numbers, and were taken to be missing",
+                       log->unread_amount_count);
     if (log->is_sampled)
         runtime_notice(runtime, "the log has too many different queries to hold, so a sample of %zu stands for them",
                        log->entries.count);
     if (elsewhere + skipped + log->other_count > 0)
-        runtime_notice(
-            runtime,
-            "of the log's %.0f statements, %.0f were used, %.0f read other tables, %.0f were no queries, and "
-            "%.0f were skipped",
-            log->total.count + log->other_count, used, elsewhere, log->other_count, skipped);
+        runtime_notice(runtime,
+                       "the log has %.0f statement(s): %.0f used, %.0f on other tables, %.0f not queries, %.0f skipped",
+                       log->total.count + log->other_count, used, elsewhere, log->other_count, skipped);
     for (const SkippedQueries *kind = log->skipped; kind < log->skipped + MOST_SKIP_REASONS && kind->count; kind++)
         runtime_notice(runtime, "skipped %.0f, such as query %" PRId64 ", because %s: %s", kind->count, kind->number,
                        kind->reason, kind->example.text);

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import assert_table_holds
+from harness.bucket import Bucket
 
 SALES = """CREATE TABLE sales (id BIGINT, day DATE, at TIMESTAMP, qty INT, price DECIMAL(9,2), rate DOUBLE, city STRING,
     paid BOOLEAN, `ship to` STRING, geo STRUCT<zip: INT, lat: DOUBLE>, date_key INT, item INT)
@@ -115,8 +116,8 @@ def test_the_common_dialects_are_understood(shoal, sales):
         (r"SELECT * FROM sales WHERE city = 'it\'s' AND qty = 1", r"city = 'it\'s' AND qty = 1"),
         (r"SELECT * FROM sales WHERE city = 'C:\' AND qty = 1", r"city = 'C:\\' AND qty = 1"),
         ("SELECT * FROM sales WHERE qty = ANY(ARRAY[1, 2]) AND paid = 1", "qty IN (1, 2) AND paid = true"),
-        ("FROM delta_scan('s3://lake/tables/sales/') SELECT qty WHERE qty = 2", "qty = 2"),
-        ("SELECT * FROM delta.`/mnt/sales` VERSION AS OF 3 s WHERE s.qty = 3 LIMIT 5", "qty = 3"),
+        ("FROM delta_scan('s3://lake/dbo/sales/') SELECT qty WHERE qty = 2", "qty = 2"),
+        ("SELECT * FROM delta.`/mnt/dbo/sales` VERSION AS OF 3 s WHERE s.qty = 3 LIMIT 5", "qty = 3"),
         ('/* {"app": "dbt"} */ SELECT * FROM {{ ref(\'sales\') }} WHERE qty = 4 -- it\'s', "qty = 4"),
         (
             "exec sp_executesql N'SELECT 1 FROM sales WHERE city = ''a'' AND qty > @p', N'@p int', @p=1",
@@ -152,6 +153,7 @@ def test_filters_reach_the_table_through_the_query(shoal, sales):
         ("SELECT * FROM (SELECT * FROM sales WHERE item = 1 LIMIT 9) WHERE qty = 1", "item = 1"),
         ("SELECT * FROM (SELECT *, rank() OVER (ORDER BY id) r FROM sales) WHERE qty = 1", None),
         ("SELECT * FROM (SELECT qty FROM sales UNION ALL SELECT item FROM sales) WHERE qty = 1", "qty = 1", "item = 1"),
+        ("SELECT * FROM (SELECT absent FROM sales) WHERE absent = 1", None),
         ("SELECT 1 FROM sales a, sales b WHERE a.qty = 1 AND b.item = 2", "qty = 1", "item = 2"),
         ("SELECT 1 FROM other, sales WHERE qty = 1 AND size = 2", "qty = 1"),
         ("SELECT 1 FROM sales s LEFT JOIN u ON s.qty = 1 AND s.id = u.id AND u.x = 1", None),
@@ -206,6 +208,8 @@ def test_a_table_in_the_same_folder_tells_which_keys_pass(shoal, sales):
     (kind, kind_lies), (lot, lot_lies) = (re.fullmatch(r"item JOINS (.*)% (.*)", each).groups() for each in found[4:])
     assert (float(kind), float(lot)) == (pytest.approx(25, abs=3), pytest.approx(10, abs=4))
     assert (kind_lies, lot_lies) == ("SCATTERED", "ADJACENT")
+    # Each weekday has 143 rows, so a guessed twentieth of the rows leaves none of them out.
+    check(shoal, [("SELECT 1 FROM sales, days WHERE item = wd AND season = ?", None)])
 
 
 def test_windows_of_time_and_the_columns_read_are_noted(shoal, sales):
@@ -306,7 +310,10 @@ select 1 /* again */ from SALES where qty = 1"""
     }
     for name, content in saved.items():
         (shoal.folder / name).write_bytes(content)
-        assert [(row["numRuns"], row["filter"]) for row in describe(shoal, name).rows] == expected, name
+        encoding = {"b.txt": "UTF-16", "d": "windows-1252"}.get(name)
+        rows = describe(shoal, name, options=f"OPTIONS (encoding = '{encoding}')" if encoding else "").rows
+        assert [(row["numRuns"], row["filter"]) for row in rows] == expected, name
+    assert "option encoding" in describe(shoal, "b.txt", code=1).stderr
 
 
 HISTORY = [('SELECT "id",\n qty FROM sales WHERE qty = 1', 3, 10.0), ("SELECT 1 FROM sales WHERE item = 2", 1, 30.0)]
@@ -342,6 +349,10 @@ def test_exports_give_counts_and_durations(shoal, sales, tmp_path):
     spelled = [(HISTORY[0][0], "3", "0,5 s"), (), (HISTORY[1][0], "1", "00:00:01.5")]
     write_export(tmp_path / "f.csv", ["Query Text", "Runs", "Duration"], spelled, "Query history\r\n", delimiter=";")
     assert weights(describe(shoal, "f.csv")) == timed
+    grouped = [(HISTORY[0][0], "3.000", "1\xa0000,0"), (HISTORY[1][0], "1,000", "3.000,00"), ("COMMIT", "n/a", "")]
+    write_export(tmp_path / "grouped.csv", usual, grouped)
+    run = describe(shoal, "grouped.csv")
+    assert (weights(run), "are no numbers" in run.stderr) == ([("qty = 1", 3000, 1000), ("item = 2", 1000, 3000)], True)
     write_export(tmp_path / "g.csv", ["query", "calls", "mean_exec_time"])
     assert weights(describe(shoal, "g.csv")) == [("qty = 1", 3, 2.0), ("item = 2", 1, 2.0)]
     write_export(tmp_path / "h.csv", ["command"])
@@ -354,6 +365,13 @@ def test_exports_give_counts_and_durations(shoal, sales, tmp_path):
     assert "no column z" in describe(shoal, "odd.csv", options="OPTIONS (textColumn = 'z')", code=1).stderr
     assert "no option nope" in describe(shoal, "odd.csv", options="OPTIONS (nope = 1)", code=1).stderr
     assert "absent.csv" in describe(shoal, "absent.csv", code=1).stderr
+
+
+def test_a_log_may_be_in_a_bucket(shoal, sales):
+    with Bucket() as bucket:
+        shoal.conf |= {f"shoal.storage.{key}": value for key, value in bucket.options.items()}
+        shoal.sql("CREATE TABLE delta.`gs://bucket/log` AS SELECT 'FROM sales WHERE qty = 1' AS query, 2 AS calls")
+        assert weights(describe(shoal, "gs://bucket/log/*.parquet")) == [("qty = 1", 2, 2.0)]
 
 
 def test_what_is_not_understood_is_counted_and_ends_nothing(shoal, sales, tmp_path):
@@ -371,7 +389,7 @@ def test_what_is_not_understood_is_counted_and_ends_nothing(shoal, sales, tmp_pa
     for expected in (
         "rejected 1 bad row",
         "passed over what could not be read of the query log .*b.parquet",
-        "of the log's 9 statements, 1 were used, 1 read other tables, 1 were no queries, and 6 were skipped",
+        r"has 9 statement\(s\): 1 used, 1 on other tables, 1 not queries, 6 skipped",
         r"skipped 2, such as query 3, because it is neither a query nor a filter: what is this thing\?",
         "query 5, because the table has no column absent",
         "query 6, because it has too many tables",
@@ -379,6 +397,14 @@ def test_what_is_not_understood_is_counted_and_ends_nothing(shoal, sales, tmp_pa
         "query 8, because it is over 1 MiB long",
     ):
         assert re.search(expected, run.stderr), expected
+
+
+def test_a_query_that_would_take_too_much_is_skipped(shoal, sales):
+    many = range(20_000)
+    narrowed = f"id IN ({','.join(map(str, many))})" + "".join(f" AND id > {i}" for i in many[:2000])
+    joined = " AND ".join("a.id = b.id" for _ in many[:2000])
+    queries = [f"FROM sales WHERE {narrowed}", f"FROM sales a, sales b WHERE {joined}", "FROM\xa0sales WHERE qty = 1"]
+    assert filters_of(shoal, queries) == [[], [], ["qty = 1"]]
 
 
 def test_which_names_mean_the_table(shoal, sales):
@@ -449,3 +475,25 @@ def test_maintain_feeds_auto_from_a_log(shoal, tmp_path):
         assert [shoal.row(f"DESCRIBE DETAIL {name}")["clusteringColumns"] for name in "tu"] == [["a"], ["b"]]
     assert_table_holds(shoal.path("t"), rows)
     assert "log was not used" in maintain("--include", "*plain").stderr
+
+
+def test_the_command_takes_a_log_from_a_pipe_or_by_any_name(shoal, tmp_path):
+    def keys(*flags, **options):
+        return shoal.run("advise", "t", "--format", "json", "--queries", *flags, **options).rows[0]["keys"]
+
+    shoal.sql(AUTO.format("t"))
+    write_export(tmp_path / "it's [1].csv", ["x'y"], [("FROM facts WHERE b = ?",), ("FROM t WHERE a = ?",)])
+    assert keys("-", input="a = 1") == ["a"]
+    assert keys("it's [1].csv", "--text-column", "x'y") == ["a"]
+    assert keys("it*.csv", "--text-column", "x'y", "--logged-as", "facts") == ["b"]
+    assert "absent.sql" in shoal.run("advise", "t", "--queries", "absent.sql", code=2).stderr
+    assert "goes with --queries" in shoal.run("optimize", "t", "--count-column", "n", code=2).stderr
+
+
+@pytest.mark.in_process
+def test_python_takes_a_log_or_a_list(shoal, package, tmp_path):
+    shoal.sql(AUTO.format("t"))
+    table = package.Table(shoal.path("t"))
+    write_export(tmp_path / "log.csv", ["x"], [("FROM t WHERE b = ?",)])
+    assert table.advise(["a = 1 -- it's one", "a = 2"])[0]["keys"] == ["a"]
+    assert table.advise(tmp_path / "log.csv", query_options={"textColumn": "x"})[0]["keys"] == ["b"]

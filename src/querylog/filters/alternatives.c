@@ -97,8 +97,8 @@ static Status add_term(WorkloadTerms *terms, bool *is_possible, WorkloadTerm add
             TRY(intersect(term, added, maker));
             *is_possible = *is_possible && !is_empty(type_of_term(term, maker), term);
         } else if (term->kind == TERM_UNKNOWN_RANGE) {
-            term->low.is_set |= added.low.is_set;
-            term->high.is_set |= added.high.is_set;
+            term->low = term->low.is_set ? term->low : added.low;
+            term->high = term->high.is_set ? term->high : added.high;
             term->share =
                 MIN(MIN(term->share, added.share), term->low.is_set && term->high.is_set ? CLOSED_RANGE_SHARE : 1);
         } else if (added.share < term->share || added.value_count < term->value_count) {

@@ -229,8 +229,8 @@ static Status filter_of_unknown(TermFilter *out, const TermFinder *finder, Logge
         return filter_of_term(out, term, finder->maker);
     }
     term.kind = TERM_UNKNOWN_RANGE;
-    term.low.is_set = term.low.is_included = sign != SIGN_LESS && sign != SIGN_AT_MOST;
-    term.high.is_set = term.high.is_included = sign != SIGN_MORE && sign != SIGN_AT_LEAST;
+    term.low = (RangeEnd){.is_set = sign != SIGN_LESS && sign != SIGN_AT_MOST, .is_included = sign != SIGN_MORE};
+    term.high = (RangeEnd){.is_set = sign != SIGN_MORE && sign != SIGN_AT_LEAST, .is_included = sign != SIGN_LESS};
     term.share = sign == SIGN_EQUAL ? MIN(CLOSED_RANGE_SHARE * (double)comparison.value_count, 1) : OPEN_RANGE_SHARE;
     return filter_of_term(out, term, finder->maker);
 }

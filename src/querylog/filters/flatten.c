@@ -8,11 +8,11 @@
  */
 #include "querylog/filters/scopes.h"
 
-enum { MOST_DEPTH = 4 * MAX_LOGGED_NESTING, MOST_STEPS = 2000000 };
+enum { MOST_DEPTH = 4 * MAX_LOGGED_NESTING, MOST_STEPS = 2000000, MOST_JOINS = 1000 };
 
 static Status fail_too_large(const Flattening *self)
 {
-    return FAIL(self->error, STATUS_INVALID, "it has too many tables, views or conditions");
+    return FAIL(self->error, STATUS_INVALID, TOO_LARGE_REASON);
 }
 
 Status flattening_enter(Flattening *self)
@@ -238,6 +238,7 @@ Status flatten_select(SelectUse **out, Flattening *self, const LoggedSelect *sel
     ALLOC(use, 1, self->arena, self->error);
     *use = (SelectUse){.select = select,
                        .outer = outer,
+                       .outer_source_count = outer ? outer->sources.count : 0,
                        .definitions = {.items = select->with.items, .count = select->with.count, .outer = definitions},
                        .first = self->flat->uses.count};
     ALLOC(use->items, select->items.count, self->arena, self->error);
@@ -266,5 +267,14 @@ Status query_flatten(FlatQuery *out, const LoggedSelect *select, KnownTables *ta
     SelectUse *top = NULL;
     *out = (FlatQuery){0};
     TRY(flatten_select(&top, &self, select, NULL, NULL, NULL));
-    return resolve_all_outputs(&self, top);
+    TRY(resolve_all_outputs(&self, top));
+    /* Every condition will be looked at for each table, and again for each of its joins. */
+    size_t join_count = 0, node_count = 0;
+    for (size_t i = 0; i < out->restrictions.count; i++) {
+        join_count += is_join(out->restrictions.items[i].condition);
+        node_count += (size_t)out->restrictions.items[i].condition->node_count;
+    }
+    return join_count > MOST_JOINS || (out->uses.count + join_count) * node_count > 10 * (size_t)MOST_STEPS
+               ? fail_too_large(&self)
+               : STATUS_OK;
 }

@@ -11,6 +11,8 @@
 /* The name of an EXPR_PARAMETER that stands for several values, as a column of VALUES does. */
 #define LIST_PARAMETER "list"
 
+#define TOO_LARGE_REASON "it has too many tables, views or conditions"
+
 enum { MAX_TABLE_USES = 256 };
 
 typedef struct {

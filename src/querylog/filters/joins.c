@@ -180,12 +180,22 @@ static double sampled_share(const JoinedRows *rows)
     return rows->passes ? MAX((double)count, 0.5) / (double)rows->row_count : 1;
 }
 
-/* Where the far table has several rows for each of the near one's, a key passes if any of them does. */
-static double share_of_keys(const TermFinder *finder, JoinEdge edge, double share)
+/* Turns a share of the far table's rows into one of its keys. Where a key has several rows, it passes if any does. */
+static Status share_of_keys(double *share, const TermFinder *finder, JoinEdge edge)
 {
     const KnownTable *near = finder->query->uses.items[column_use(edge.near)].table;
-    const KnownTable *far = finder->query->uses.items[column_use(edge.far)].table;
-    return near && far && near->row_count > 0 ? 1 - pow(1 - share, MAX(far->row_count / near->row_count, 1)) : share;
+    KnownTable *far = finder->query->uses.items[column_use(edge.far)].table;
+    double key_count = 0;
+    if (!far || *share >= 1)
+        return STATUS_OK;
+    Status status =
+        known_table_count_values(&key_count, far, edge.far->query, finder->tables->arena, finder->maker.error);
+    if (status)
+        return is_query_fault(status) ? STATUS_OK : status;
+    if (near && near->row_count > 0)
+        key_count = MIN(key_count, near->row_count);
+    *share = 1 - pow(1 - *share, MAX(far->row_count / key_count, 1));
+    return STATUS_OK;
 }
 
 /* `is_seen` marks the table uses that are not to be followed. */
@@ -202,7 +212,9 @@ static Status survey(JoinedRows *out, const TermFinder *finder, const Expr *key,
         JoinedRows further;
         if (edge_from(&edge, restriction, use) && !is_seen[column_use(edge.far)]) {
             TRY(survey(&further, finder, edge.far, is_seen, is_first && same_column(edge.near, key)));
-            out->guessed_share *= share_of_keys(finder, edge, sampled_share(&further) * further.guessed_share);
+            double share = sampled_share(&further) * further.guessed_share;
+            TRY(share_of_keys(&share, finder, edge));
+            out->guessed_share *= share;
         } else if (restriction_covers(restriction, use)) {
             TRY(project(&condition, restriction->condition, key, is_first, finder->maker));
         }
@@ -289,7 +301,8 @@ static Status add_join_term(TermFilter *out, const TermFinder *finder, JoinEdge 
     Status status = rows.passes && join.share < 1 ? judge_keys(out, &join, finder, &rows) : STATUS_OK;
     if (!is_query_fault(status))
         TRY(status);
-    join.share = MAX(share_of_keys(finder, edge, join.share * rows.guessed_share), 1e-9);
+    join.share = MAX(join.share * rows.guessed_share, 1e-9);
+    TRY(share_of_keys(&join.share, finder, edge));
     return join.share <= MOST_USEFUL_SHARE ? add_term(out, join, finder->maker) : STATUS_OK;
 }
 

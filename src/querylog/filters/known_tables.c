@@ -21,6 +21,7 @@ static Status know_table(KnownTable **out, const Snapshot *snapshot, Arena *aren
     const ColumnPathList *paths = &snapshot->schema.paths;
     KnownTable table = {.snapshot = snapshot};
     ALLOC(table.name_hashes, paths->count, arena, error);
+    ALLOC(table.value_counts, paths->count, arena, error);
     ALLOC(table.sample, paths->count, arena, error);
     for (size_t i = 0; i < paths->count; i++)
         table.name_hashes[i] = hash_name(paths->items[i].names[0]);
@@ -189,5 +190,23 @@ Status known_table_sample(Vector *out, KnownTable *table, const ColumnPath *path
         TRY(status);
     }
     *out = *values;
+    return STATUS_OK;
+}
+
+Status known_table_count_values(double *out, KnownTable *table, const ColumnPath *path, Arena *arena, Error *error)
+{
+    double *count = &table->value_counts[path - table->snapshot->schema.paths.items];
+    Vector values = {0};
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    if (!*count && (type_is_integer(path->type) || path->type->id == TYPE_DATE))
+        TRY(known_table_sample(&values, table, path, arena, error));
+    for (size_t row = 0; row < values.count; row++) {
+        Value value = vector_get(&values, row);
+        least = value.is_null ? least : MIN(least, value.integer);
+        most = value.is_null ? most : MAX(most, value.integer);
+    }
+    if (!*count)
+        *count = MAX(least <= most ? MIN((double)most - (double)least + 1, table->row_count) : table->row_count, 1);
+    *out = *count;
     return STATUS_OK;
 }

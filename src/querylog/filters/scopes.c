@@ -99,6 +99,7 @@ static int source_fit(Flattening *self, const NamedSource *source, StringList na
         return FIT_LIST;
     while (use->parts.count)
         use = use->parts.items[0];
+    self->step_count += use->select->items.count / 16;
     if (item_named(use->select, names.items[0]) != NO_POSITION)
         return FIT_SURE;
     return best_fit(&ignored, self, use, 0, use->sources.count, names, true);
@@ -234,10 +235,10 @@ Status resolve_all_outputs(Flattening *self, SelectUse *use)
 }
 
 /* The source that one of the path's names is the alias of. `names` becomes what follows that. */
-static const NamedSource *find_qualified(const SelectUse *within, StringList *names)
+static const NamedSource *find_qualified(const SelectUse *within, size_t source_count, StringList *names)
 {
     for (size_t at = 0; at + 1 < names->count; at++) {
-        for (size_t i = 0; i < within->sources.count; i++) {
+        for (size_t i = 0; i < source_count; i++) {
             const NamedSource *source = &within->sources.items[i];
             if (source->alias && names_match(source->alias, names->items[at])) {
                 *names = names_after(*names, at + 1);
@@ -255,10 +256,12 @@ static Status resolve_column(const Expr **out, Flattening *self, SelectUse *with
     const SelectUse *owner = within;
     StringList names = column->path;
     int best = FIT_NONE;
+    size_t source_count = within->sources.count;
     for (const SelectUse *scope = within; scope && best < FIT_SURE; scope = scope->outer) {
         int fit = FIT_SURE;
-        if (!(found = find_qualified(scope, &names)))
-            fit = best_fit(&found, self, scope, 0, scope->sources.count, names, false);
+        if (!(found = find_qualified(scope, source_count, &names)))
+            fit = best_fit(&found, self, scope, 0, source_count, names, false);
+        source_count = scope->outer_source_count;
         bool is_qualified = names.count < column->path.count;
         if (is_qualified || (fit > best && (!best || may_correlate))) {
             source = found;

@@ -23,7 +23,8 @@ typedef struct DefinitionScope {
 /* One use of a SELECT. One that WITH names has a use for each time that it is read. */
 struct SelectUse {
     const LoggedSelect *select;
-    SelectUse *outer; /* whose columns it may name */
+    SelectUse *outer;          /* whose columns it may name */
+    size_t outer_source_count; /* those of its sources that came before this SELECT */
     DefinitionScope definitions;
     LIST_OF(NamedSource) sources;
     LIST_OF(SelectUse *) parts;

@@ -11,6 +11,8 @@
     "analyze truncate refresh call pragma reset install load attach print dbcc deallocate discard checkpoint msck " \
     "uncache comment restore"
 
+enum { MOST_PLACEHOLDER_BYTES = 256 };
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -47,17 +49,23 @@ static Text rest_of(Text text, size_t at)
     return (Text){text.data + at, text.size - at};
 }
 
+static bool is_no_break_space(Text text, size_t at)
+{
+    return peek(text, at) == '\xC2' && peek(text, at + 1) == '\xA0';
+}
+
 static size_t skip_name(Text text, size_t at)
 {
-    while (is_name_part(peek(text, at)) || peek(text, at) == '$')
+    while ((is_name_part(peek(text, at)) || peek(text, at) == '$') && !is_no_break_space(text, at))
         at++;
     return at;
 }
 
-/* Just past the first `closing` at or after `at`; 0 when there is none. */
-static size_t skip_past(Text text, size_t at, const char *closing, bool within_line)
+/* Just past the first `closing` at or after `at`; 0 when there is none. What `is_short` ends soon, on the same line. */
+static size_t skip_past(Text text, size_t at, const char *closing, bool is_short)
 {
-    for (; at < text.size && !(within_line && text.data[at] == '\n'); at++)
+    text.size = is_short ? MIN(text.size, at + MOST_PLACEHOLDER_BYTES) : text.size;
+    for (; at < text.size && !(is_short && text.data[at] == '\n'); at++)
         if (text.data[at] == closing[0] && text_starts_with(rest_of(text, at), closing))
             return at + strlen(closing);
     return 0;
@@ -107,7 +115,7 @@ static size_t skip_blanks(Text text, size_t at, bool *starts_line)
             end = at + 1;
         } else if (c == '\xEF' && text_starts_with(rest_of(text, at), "\xEF\xBB\xBF")) {
             end = at + 3;
-        } else if (c == '\xC2' && next == '\xA0') {
+        } else if (is_no_break_space(text, at)) {
             end = at + 2;
         } else if ((c == '-' && next == '-') || (*starts_line && c == '#' && next == ' ')) {
             for (end = at; end < text.size && text.data[end] != '\n' && text.data[end] != '\r';)
@@ -166,7 +174,7 @@ static size_t skip_number(Text text, size_t at)
     for (;; at++) {
         char c = peek(text, at);
         bool is_exponent_sign = is_among(c, "+-") && lower(text.data[at - 1]) == 'e' && is_digit(peek(text, at + 1));
-        if (!is_name_part(c) && c != '.' && !is_exponent_sign)
+        if ((!is_name_part(c) && c != '.' && !is_exponent_sign) || is_no_break_space(text, at))
             return at;
     }
 }
