@@ -14,7 +14,7 @@ enum { MOST_WIDTH_KNOTS = 6 };
 
 /* With n values, a line that misses no point by more than this divided by the root of n is close enough. */
 static const double CHANCE = 1.0;
-static const double MOST_VALUE = 1e13;
+static const double MOST_SECONDS = 1e12;
 
 typedef struct {
     double share, value;
@@ -59,7 +59,12 @@ static double reach_beyond(CurvePoint end, CurvePoint next, double run_count)
     return end.value + (end.value - next.value) / fmax(fabs(end.share - next.share) * run_count, 2);
 }
 
-static Status fit_distribution(Distribution *out, CurvePoints seen, double run_count, size_t most_knots, Arena *arena,
+typedef struct {
+    size_t most_knots;
+    double least, most; /* of a value */
+} FitLimits;
+
+static Status fit_distribution(Distribution *out, CurvePoints seen, double run_count, FitLimits limits, Arena *arena,
                                Error *error)
 {
     CurvePoints steps = {0};
@@ -67,7 +72,7 @@ static Status fit_distribution(Distribution *out, CurvePoints seen, double run_c
     ASSUME(steps.count >= 2);
     const CurvePoint *points = steps.items;
     size_t knots[MOST_KNOTS] = {0, steps.count - 1}, count = 2;
-    for (; count < most_knots; count++) {
+    for (; count < limits.most_knots; count++) {
         size_t worst = 0, before = 0;
         double worst_miss = CHANCE / sqrt(run_count);
         for (size_t k = 1; k < count; k++) {
@@ -91,7 +96,7 @@ static Status fit_distribution(Distribution *out, CurvePoints seen, double run_c
         if (!k || k + 1 == count)
             point.value = reach_beyond(point, points[knots[k ? k - 1 : 1]], run_count);
         out->knots[k] = (Knot){.share = llround(point.share * SUMMARY_WHOLE),
-                               .value = llround(CLAMP(point.value, -MOST_VALUE, MOST_VALUE))};
+                               .value = llround(CLAMP(point.value, limits.least, limits.most))};
     }
     return STATUS_OK;
 }
@@ -114,8 +119,10 @@ static Status fit_term(ShapeTerm *out, const SeenQuery *queries, size_t count, s
     /* A place that has been seen only once is as likely as not to be another next time. */
     if (out->kind == SHAPE_VALUE || out->kind == SHAPE_BETWEEN)
         out->anywhere = first->is_unknown ? SUMMARY_WHOLE : llround(SUMMARY_WHOLE / (run_count + 1));
-    TRY(fit_distribution(&out->place, places, run_count, MOST_KNOTS, arena, error));
-    return fit_distribution(&out->width, widths, run_count, MOST_WIDTH_KNOTS, arena, error);
+    double most = out->moves ? MOST_SECONDS : SUMMARY_WHOLE;
+    FitLimits place_limits = {.most_knots = MOST_KNOTS, .least = out->moves ? -most : 0, .most = most};
+    TRY(fit_distribution(&out->place, places, run_count, place_limits, arena, error));
+    return fit_distribution(&out->width, widths, run_count, (FitLimits){.most_knots = MOST_WIDTH_KNOTS, .most = most}, arena, error);
 }
 
 static size_t form_of(const SeenTerm *term)
