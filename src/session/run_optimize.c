@@ -42,7 +42,7 @@ static Status choose_layout(OptimizeRequest *request, Run *run, const Statement 
 {
     const OptimizeProgress *progress = run->carried;
     if (progress && progress->batch_count) {
-        request->full |= progress->is_full && !request->unpartition;
+        request->full |= progress->is_full;
         return STATUS_OK;
     }
     if (!query_log_is_named(&statement->log))

@@ -14,12 +14,14 @@ import pytest
 from deltalake import write_deltalake
 
 from harness import assert_same_rows, assert_table_holds, latest_version, metadata, read_deltalake
-from harness.layouts import assert_at_rest, assert_no_data_change, paths, reasons, sizes, state, tag_values
+from harness.layouts import DB, assert_at_rest, assert_no_data_change, paths, reasons, sizes, state, tag_values
 from harness.log import live_files, protocol, set_foreign, stats
 from harness.pages import cells
+from harness.paused import Paused
 from harness.program import Shoal, delta
 
 SUMMARY, TAG = "shoal.clustering.workload", "SHOAL_WORKLOAD"
+CUBE = DB + "optimize.clustering.mergeStrategy.minCubeSize."
 FIRST_DAY, DAYS, ROWS = date(2024, 1, 1), 100, 40_000
 TARGET_BYTES = 24 << 10
 SMALL_FILES = {"delta.targetFileSize": f"{TARGET_BYTES}"}
@@ -170,7 +172,7 @@ def test_pages_follow_the_workload_and_keep_their_rows_in_order(shoal, tmp_path)
 
 
 def test_the_summary_holds_no_literal(shoal, tmp_path):
-    rows = events()
+    rows = events(15_000)
     table = make(tmp_path / "t", rows.set_column(2, "a", pc.add(rows["a"], 77_123_000)))
     secret = [[("a", 77_123_456, 77_123_456), ("day", "2024-04-02", None)]] * 20
     learn(shoal, table, dashboard() + secret)
@@ -219,9 +221,13 @@ def test_later_rows_follow_the_summary_and_its_window_moves(shoal, learned, on_w
     assert old < paths(learned)
     assert (summary(learned), tag_values(learned, TAG)) == (stored, {stored["id"]})
     assert_at_rest(shoal, learned)
-    weeks = [query for query in dashboard(seed=1, days=DAYS + 40) if query[0][0] == "day"]
-    # The week is 17.5% of the new rows, and only cuts on `a` and `b` within it can bring its lookups below that.
-    assert share_read(learned, weeks, without=old) < 0.14
+
+    def lookups_in_week(first_day):
+        week = "day", *(str(FIRST_DAY + timedelta(day)) for day in (first_day, first_day + 6))
+        return share_read(learned, [[week, *query] for query in lookups("a")], without=old)
+
+    # A week is 17.5% of the new rows, and only cuts on `a` within it can bring its lookups below that.
+    assert lookups_in_week(DAYS + 33) < 0.175 < lookups_in_week(DAYS + 20) / 2
     assert share_read(learned, [[("c", 980, None)]], without=old) < 0.12
     assert_table_holds(learned, pa.concat_tables([events(), new_rows]))
 
@@ -256,13 +262,33 @@ def test_a_log_that_would_not_repay_the_rewrite_changes_nothing_unless_forced(sh
 
 
 def test_a_different_log_rewrites_sealed_cubes_too(shoal, learned):
-    sealed = {"spark.databricks.delta.optimize.clustering.mergeStrategy.minCubeSize.threshold": "1k"}
+    sealed = {CUBE + "threshold": "1k"}
     queries = [[(name, 490, 510)] for name in "abcd"] * 20 + [[("id", None, 400)]] * 20
     count, stored = len(paths(learned)), summary(learned)
     metrics = learn(shoal, learned, queries, conf=sealed).rows[-1]["metrics"]
     assert metrics["numFilesRemoved"] == count
     assert summary(learned) != stored
     assert tag_values(learned, TAG) == {(summary(learned) or {}).get("id")}
+
+
+def test_a_rerun_finishes_the_layout_that_its_first_batch_committed(shoal, table):
+    shoal.sql(f"""CREATE TABLE dbo.t CLUSTER BY (id) TBLPROPERTIES (delta.targetFileSize = {TARGET_BYTES})
+        AS SELECT * FROM {delta(table)}; OPTIMIZE t""")
+    (shoal.folder / "log.sql").write_text("".join(f"{text(query)};" for query in dashboard()))
+    halves = f"SET {CUBE}threshold = 700000; SET {CUBE}targetCubeSize = 700000; SET {DB}optimize.batchSize = 1"
+    run = Paused(shoal.folder, f"{halves}; OPTIMIZE t FOR QUERIES FROM 'log.sql'")
+    run.step()
+    shoal.sql("UPDATE t SET payload = NULL WHERE id % 100 = 0")
+    assert (run.finish().error, run.was_rerun) == ("", True)
+    assert tag_values(shoal.path("t"), TAG) == {summary(shoal.path("t"))["id"]}
+
+
+def test_a_long_log_keeps_its_few_heavy_queries(shoal, tmp_path):
+    table = make(tmp_path / "t", events(15_000))
+    heavy = [[("c", 980, None)], [("d", None, 20)]]
+    learn(shoal, table, [[("id", number, number)] for number in range(0, 15_000, 5)] + heavy * 1000)
+    assert share_read(table, heavy) < 0.1
+    assert share_read(table, [[("id", 7001, 7001)]]) < 0.2
 
 
 def test_a_dry_run_says_what_it_would_do_and_writes_nothing(shoal, table):
@@ -403,7 +429,7 @@ def test_it_stays_within_a_small_memory_limit(shoal):
     columns = ", ".join(f"pmod(hash(id, {number}), 1000) AS c{number}" for number in range(12))
     shoal.sql(f"CREATE TABLE t AS SELECT id, {columns} FROM range(300000)")
     tails = [[(f"c{number}", 990, None)] for number in range(12)]
-    learn(shoal, "t", tails * 3, "--target-size", "256k", conf={"shoal.memory.limit": "64m"})
+    learn(shoal, "t", tails * 3, "--target-size", "64k", conf={"shoal.memory.limit": "64m"})
     assert share_read(shoal.path("t"), tails) < 0.2
 
 

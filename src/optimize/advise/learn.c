@@ -13,6 +13,7 @@
  */
 #include "optimize/advise/learn.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "delta/clustering.h"
@@ -21,7 +22,7 @@
 #include "optimize/tags.h"
 #include "table/ranks.h"
 
-enum { HELD_BACK_ONE_IN = 3 };
+enum { HELD_BACK_ONE_IN = 3, MOST_JUDGED_QUERIES = 1000 };
 /* A rewrite costs as much as two full scans, since it reads and writes the table. */
 static const double REWRITE_COST = 2;
 /* The most that a layout may read, as a share of what its rival does, to count as clearly better. */
@@ -126,6 +127,26 @@ static Status take_sample(Learner *self, const Settings *settings, int64_t targe
 
 /* ---- Steps 2 and 3 ---- */
 
+/* Each trial takes time for each query, so a long log is thinned. A query's odds of staying follow its weight. */
+static Status make_judges(RankQueryList *out, const Learner *self, const Workload *workload)
+{
+    TRY(rank_queries_make(out, &self->sample, workload, self->scratch, self->error));
+    double step = self->total_weight / MOST_JUDGED_QUERIES, passed = step / 2;
+    if (out->count <= MOST_JUDGED_QUERIES || step <= 0)
+        return STATUS_OK;
+    size_t kept_count = 0;
+    for (size_t i = 0; i < out->count; i++) {
+        RankQuery query = out->items[i];
+        passed += query.weight;
+        query.weight = floor(passed / step) * step;
+        passed -= query.weight;
+        if (query.weight > 0)
+            out->items[kept_count++] = query;
+    }
+    out->count = kept_count;
+    return STATUS_OK;
+}
+
 static Status judge_pages(double *out, const Learner *self, const TrialKeys *keys)
 {
     Arena scratch = arena_on(self->scratch->budget);
@@ -149,7 +170,7 @@ static Status find_best_keys(TrialKeys *out, const Learner *self)
 {
     RankQueryList queries;
     KeyTrialList trials;
-    TRY(rank_queries_make(&queries, &self->sample, &self->seen, self->scratch, self->error));
+    TRY(make_judges(&queries, self, &self->seen));
     TRY(trials_search_keys(&trials, &self->sample, queries, self->scratch, self->error));
     *out = trials.count ? trials.items->keys : (TrialKeys){0};
     return STATUS_OK;
@@ -214,7 +235,7 @@ static Status choose_winner(LearnedLayout *layout, LayoutShares *shares, Learner
     TRY(trial_key_paths(&paths, &self->sample, &keys, self->scratch, error));
     TRY(keys_in_schema_order(&layout->keys, &paths, arena, error));
     TRY(workload_summarize(&by_workload.workload, &self->sample, &self->seen, &layout->keys, self->scratch, error));
-    TRY(rank_queries_make(&self->judges, &self->sample, &self->held_back, self->scratch, error));
+    TRY(make_judges(&self->judges, self, &self->held_back));
     TRY(judge_pages(&shares->by_keys, self, &keys));
     if (!by_workload.workload || by_workload.workload->columns.count == 1) /* nothing beats a sort then */
         return STATUS_OK;
