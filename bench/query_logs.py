@@ -114,7 +114,11 @@ def joined(rows: pa.Table, rounds: int, seed: int) -> list[Query]:
             [pick("c_mktsegment"), Term("o_orderdate", high=day), Term("l_shipdate", low=day)],
             [period("o_orderdate", 91)],
             [period("o_orderdate", 365), region, _equal("s_region", region.low)],
-            [period("l_shipdate", 365), Term("l_discount", discount - cent, discount + cent), Term("l_quantity", high=23)],
+            [
+                period("l_shipdate", 365),
+                Term("l_discount", discount - cent, discount + cent),
+                Term("l_quantity", high=23),
+            ],
             [pick("s_nation"), pick("c_nation"), Term("l_shipdate", *two_years)],
             [pick("c_region"), Term("o_orderdate", *two_years), pick("p_type")],
             [period("o_orderdate", 91), _equal("l_returnflag", "R")],

@@ -91,7 +91,7 @@ def _best_keys(bench: Bench, table: Table, sample: Path, name: str, queries: Seq
         for keys in itertools.combinations(columns, size):
             if size <= 2 or any(set(smaller) < set(keys) for smaller in best):
                 layout = _optimize(bench, sample, name, keys, f"--cluster-by={','.join(keys)}", target_bytes)
-                shares[keys] = _read(layout.folder, queries[:LOGGED_COUNT * 2]).share_of_rows
+                shares[keys] = _read(layout.folder, queries[: LOGGED_COUNT * 2]).share_of_rows
     finalists = sorted(shares, key=shares.__getitem__)[:FINAL_SETS]
     print(f"  {name}: tried {len(shares)} sets of keys, of which the best are {finalists}", file=sys.stderr)
     return min(finalists, key=lambda keys: _read(_lay_out(bench, table.folder, name, keys).folder, queries).size_bytes)

@@ -66,7 +66,7 @@ typedef struct {
     CutBuilder *builder;
     const float *points; /* for each row, its percentile on each key */
     size_t point_size;
-    uint32_t *sorted[CUTS_MAX_KEYS]; /* the rows by each key, and then by tie-breaker */
+    uint32_t **sorted; /* the rows by each key, and then by tie-breaker */
     CutQuery *queries;
 
     /* Working memory. */
@@ -408,6 +408,7 @@ static Status grower_init(Grower *grower, CutBuilder *builder, Arena *scratch, E
     ALLOC_RAW(grower->is_upper, sample->row_count, scratch, error);
     ALLOC_RAW(grower->upper_rows, sample->row_count, scratch, error);
     TRY(cut_sort(builder, (CutSpan){.start = 0, .end = sample->row_count}, sample->tie_breakers));
+    ALLOC_RAW(grower->sorted, sample->key_count, scratch, error);
     for (const CutAxis *axis = builder->axes; axis < builder->axes + sample->key_count; axis++) {
         ALLOC_RAW(grower->sorted[axis->key], sample->row_count, scratch, error);
         TRY(sort_by_axis(grower->sorted[axis->key], builder, axis));

@@ -31,6 +31,7 @@ static int by_value(const void *a, const void *b)
 static Status make_steps(CurvePoints *out, CurvePoints seen, Arena *arena, Error *error)
 {
     double total = 0, below = 0;
+    ASSUME(seen.items);
     qsort(seen.items, seen.count, sizeof *seen.items, by_value);
     for (size_t i = 0; i < seen.count; i++)
         total += seen.items[i].share;
@@ -122,7 +123,8 @@ static Status fit_term(ShapeTerm *out, const SeenQuery *queries, size_t count, s
     double most = out->moves ? MOST_SECONDS : SUMMARY_WHOLE;
     FitLimits place_limits = {.most_knots = MOST_KNOTS, .least = out->moves ? -most : 0, .most = most};
     TRY(fit_distribution(&out->place, places, run_count, place_limits, arena, error));
-    return fit_distribution(&out->width, widths, run_count, (FitLimits){.most_knots = MOST_WIDTH_KNOTS, .most = most}, arena, error);
+    return fit_distribution(&out->width, widths, run_count, (FitLimits){.most_knots = MOST_WIDTH_KNOTS, .most = most},
+                            arena, error);
 }
 
 static size_t form_of(const SeenTerm *term)

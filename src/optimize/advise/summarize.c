@@ -42,7 +42,7 @@ static Status rank_rows(RankedKey *out, const SampledColumn *column, size_t star
 
 typedef struct {
     const KeySample *sample;
-    Positions columns[MOST_SAMPLED_COLUMNS];
+    Positions *columns; /* one for each of the sample's */
     size_t prefix_bytes;
     LIST_OF(SeenQuery) queries;
     Arena *arena;
@@ -220,6 +220,7 @@ static Status summarize(const TableWorkload **out, Summarizer *self, const Workl
     Error *error = self->error;
     ColumnPathList columns = {0};
     Summary summary;
+    ALLOC_RAW(self->columns, sample->columns.count, self->arena, error);
     for (size_t k = 0; k < sample->columns.count; k++) {
         RankedKey key;
         TRY(rank_rows(&key, &sample->columns.items[k], 0, sample->row_count, self->arena, error));
