@@ -160,6 +160,7 @@ static void add_places_near(KeyPlaces *places, const Grower *grower, const Query
                             size_t lower_parts)
 {
     size_t row_count = row_count_of(node), least = DIV_UP(node->part_count, MOST_LOPSIDED);
+    ASSUME(row_count > 1 && node->part_count > 1);
     lower_parts = CLAMP(lower_parts, least, node->part_count - least);
     size_t even = even_position(node, lower_parts);
     uint32_t rank = rank_at(grower, key, even);
