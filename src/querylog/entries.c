@@ -160,7 +160,7 @@ static uint64_t take_name(Lexeme *next, Text source)
     return hash_name(name);
 }
 
-static LogView *find_view(const QueryLog *log, uint64_t name_hash)
+static CreatedView *find_view(const QueryLog *log, uint64_t name_hash)
 {
     for (size_t i = 0; i < log->views.count; i++)
         if (log->views.items[i].name_hash == name_hash)
@@ -175,7 +175,7 @@ static Status expand_views(LogEntry *entry, QueryLog *log, Buffer *text, Error *
     for (Lexeme next = lexeme_next(source, (Lexeme){0}); next.kind != LEXEME_END && text->size <= MOST_QUERY_BYTES;) {
         bool is_before_table = lexeme_is(next, "from join , using");
         next = lexeme_next(source, next);
-        LogView *view = is_before_table ? find_view(log, take_name(&next, source)) : NULL;
+        CreatedView *view = is_before_table ? find_view(log, take_name(&next, source)) : NULL;
         if (!view)
             continue;
         view->query.is_used = true;
@@ -191,7 +191,7 @@ static Status expand_views(LogEntry *entry, QueryLog *log, Buffer *text, Error *
 }
 
 /* One that the log never reads must be read elsewhere, so it counts as a query. */
-static Status retire_view(QueryLog *log, const LogView *view, Error *error)
+static Status retire_view(QueryLog *log, const CreatedView *view, Error *error)
 {
     log->other_count += view->query.is_used ? view->query.runs.count : 0;
     return view->query.is_used ? STATUS_OK : hold(log, view->query, error);
@@ -210,7 +210,7 @@ static Status hold_created(QueryLog *log, LogEntry entry, Error *error)
         next = lexeme_next(source, next);
     while (lexeme_is(next, "if not exists"));
     Lexeme name = next;
-    LogView added = {.name_hash = take_name(&next, source), .query = entry};
+    CreatedView added = {.name_hash = take_name(&next, source), .query = entry};
     for (Lexeme part = name; part.text.data < next.text.data; part = lexeme_next(source, part))
         name = part;
     Text columns = {next.text.data, 0};
@@ -218,7 +218,7 @@ static Status hold_created(QueryLog *log, LogEntry entry, Error *error)
     for (; next.kind != LEXEME_END && !lexeme_is(next, "as"); next = lexeme_next(source, next))
         if (has_columns && !columns.size && lexeme_is(next, ")"))
             columns.size = (size_t)(next.text.data + 1 - columns.data);
-    LogView *view = find_view(log, added.name_hash);
+    CreatedView *view = find_view(log, added.name_hash);
     if (view && view->query.statement.hash == entry.statement.hash) {
         add_runs(&view->query.runs, entry.runs);
         return STATUS_OK;

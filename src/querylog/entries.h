@@ -27,7 +27,7 @@ typedef struct {
     uint64_t name_hash;
     LogEntry query;
     Text definition; /* WITH name AS (...) */
-} LogView;
+} CreatedView;
 
 typedef struct {
     char text[EXAMPLE_BYTES + sizeof "..."];
@@ -46,7 +46,7 @@ struct QueryLog {
     LIST_OF(LogEntry) entries;
     uint32_t *slots; /* a hash table of the entries' places, plus one */
     Arena *texts;    /* of the entries */
-    LIST_OF(LogView) views;
+    LIST_OF(CreatedView) views;
     size_t view_bytes;
     int64_t number;   /* of the statement or row that is being read */
     LoggedRuns total; /* of all that may be queries */

@@ -109,8 +109,9 @@ static Status find_sibling(KnownTable **out, KnownTables *tables, const char *na
 
 Status known_tables_find(KnownTable **out, KnownTables *tables, LoggedName name, Error *error)
 {
-    *out = known_tables_is_target(tables, name) ? tables->target : NULL;
-    if (*out || names_match(name.name, path_name(tables->target->snapshot->table.path)))
+    bool is_target = known_tables_is_target(tables, name);
+    *out = is_target ? tables->target : NULL;
+    if (is_target || names_match(name.name, path_name(tables->target->snapshot->table.path)))
         return STATUS_OK;
     Status status = find_sibling(out, tables, name.name, error);
     return status == STATUS_CANCELLED || status == STATUS_NO_MEMORY ? status : STATUS_OK;
@@ -131,10 +132,10 @@ typedef struct {
     const ColumnPath *path;
     VectorList parts;
     Arena *arena; /* of the parts */
-} ColumnSampling;
+} KnownColumnParts;
 
 /* The rows from `position` (0 to 1) of a file on; all of them if that is negative. */
-static Status sample_run(ColumnSampling *sampling, const AddFile *add, double position, Arena *scratch, Error *error)
+static Status sample_run(KnownColumnParts *sampling, const AddFile *add, double position, Arena *scratch, Error *error)
 {
     DataFile file;
     Stream *stream = NULL;
@@ -158,7 +159,7 @@ static Status sample_run(ColumnSampling *sampling, const AddFile *add, double po
 static Status sample_column(Vector *out, const KnownTable *table, const ColumnPath *path, Arena *parts, Arena *arena,
                             Error *error)
 {
-    ColumnSampling sampling = {.snapshot = table->snapshot, .path = path, .arena = parts};
+    KnownColumnParts sampling = {.snapshot = table->snapshot, .path = path, .arena = parts};
     const AddFileList *files = &table->snapshot->files;
     double step = table->row_count / SAMPLE_RUNS, next = 0;
     Arena *scratch = NULL;

@@ -149,7 +149,7 @@ static Status read_named(const Expr **out, TokenSpan *span)
     if (span_at(*span, ".") && lexeme_is(span_peek(*span, 1), "*")) {
         span->at += 2;
         column.kind = EXPR_STAR;
-    } else if (first.text.data[0] == '"' && column.path.count == 1 && !reader->quotes_names) {
+    } else if (text_starts_with(first.text, "\"") && column.path.count == 1 && !reader->quotes_names) {
         column.name = MAYBE_STRING;
     }
     return expr_new(out, column, reader->arena, reader->error);

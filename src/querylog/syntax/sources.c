@@ -78,7 +78,7 @@ static Status read_table(LoggedSource *source, TokenSpan *span)
     if (first.kind == LEXEME_STRING || strchr(last, '/'))
         return name_by_path(source, last, span->reader);
     /* BigQuery quotes a whole dotted name. */
-    const char *dot = path.count == 1 && first.text.data[0] == '`' ? strrchr(last, '.') : NULL;
+    const char *dot = path.count == 1 && text_starts_with(first.text, "`") ? strrchr(last, '.') : NULL;
     source->name =
         (LoggedName){.schema = path.count > 1 ? path.items[path.count - 2] : NULL, .name = dot ? dot + 1 : last};
     return STATUS_OK;
