@@ -27,8 +27,11 @@ def compact_all(root: str) -> None:
         compact(str(folder))
 
 
-def z_order(folder: str, keys: list[str]) -> None:
-    DeltaTable(folder).optimize.z_order(keys, target_size=TARGET_FILE_BYTES, writer_properties=_SNAPPY)
+def z_order(folder: str, keys: list[str], memory_bytes: int | None = None) -> None:
+    """Without `memory_bytes`, it sorts all the rows in memory."""
+    DeltaTable(folder).optimize.z_order(
+        keys, target_size=TARGET_FILE_BYTES, max_spill_size=memory_bytes, writer_properties=_SNAPPY
+    )
 
 
 def z_order_remote(url: str, keys: list[str], options: dict[str, str]) -> None:

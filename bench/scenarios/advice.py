@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from .. import output
 from .. import tpch as standard
 from ..runner import Bench, JobError, table_sql, timed, warm
-from ..units import FULL_ROWS, MIB
+from ..units import FULL_ROWS, GIB, MIB
 from .rewrites import spark_clustering
 
 MOST_ERROR = 1.3
@@ -148,7 +148,9 @@ def _lay_out(bench: Bench, table: Path, advised: Mapping[str, Any], root: Path) 
     if keys:
         name = "-".join([table.name, *keys])
         layouts[Z_ORDER] = _kept(
-            root / "deltalake" / name, lambda to: bench.peer("deltalake", "z_order", folder=to, keys=keys), table
+            root / "deltalake" / name,
+            lambda to: bench.peer("deltalake", "z_order", folder=to, keys=keys, memory_bytes=8 * GIB),
+            table,
         )
         layouts[SPARK] = _kept(
             root / "spark" / name,

@@ -71,11 +71,13 @@ static Status cluster(const Script *script, const Advice *advice, const Snapshot
                                               script->table, keys, *ranked ? ", ranked = " : "", ranked));
 }
 
-static Status cut_by_workload(const Script *script, const QueryLogName *log)
+static Status cut_by_workload(const Script *script, Run *run, const QueryLogName *log)
 {
     Arena *arena = script->arena;
-    const char *source = sql_string(arena, log->path ? log->path : log->text), *options = "";
-    NEED(source, arena, script->error);
+    const char *source = log->text, *options = "";
+    if (log->path)
+        TRY(run_absolute_path(&source, run, log->path, script->error));
+    NEED(source = sql_string(arena, source), arena, script->error);
     for (size_t i = 0; i < log->options.count; i++) {
         const char *key = sql_string(arena, log->options.items[i].key);
         const char *value = sql_string(arena, log->options.items[i].value);
@@ -98,7 +100,7 @@ Status advice_statements(StringList *out, Run *run, const Advice *advice, const 
     if (advice->action == ADVICE_CLUSTER)
         return cluster(&script, advice, table);
     if (advice->action == ADVICE_WORKLOAD_CUTS)
-        return cut_by_workload(&script, log);
+        return cut_by_workload(&script, run, log);
     if (advice->bloom_columns.count)
         TRY(add_statement(&script, arena_printf(arena, "REORG TABLE %s APPLY (PURGE)", name.data)));
     if (advice->statistics_columns.count)

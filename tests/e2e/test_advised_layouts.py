@@ -115,7 +115,7 @@ def test_a_table_that_suits_its_queries_is_left_alone(shoal, queries):
 
 def test_lookups_that_lose_the_load_order_are_named_and_get_a_bloom_filter(shoal):
     table = create(shoal)
-    lookups = [f"SELECT * FROM t WHERE id = {number}" for number in (5, 40_000)]
+    lookups = [f"SELECT * FROM t WHERE id = {number}" for number in (20_000, 30_000)]
     ranges = ["SELECT * FROM t WHERE id BETWEEN 100 AND 200"]
     advice = advise(shoal, table, [f"customer = {n * 331}" for n in range(300)] + ranges + lookups)[0]["advice"]
     assert advice["keys"] == ["customer"]
@@ -140,7 +140,7 @@ def test_a_bloom_filter_is_advised_where_the_order_is_worth_keeping(shoal):
 
 
 def test_a_key_that_every_query_names_is_ranked_and_loses_its_rank_again(shoal):
-    table = create(shoal, "pmod(hash(id), 16) AS region, pmod(hash(id, 1), 100000) AS customer")
+    table = create(shoal, "pmod(hash(id), 16) AS region, pmod(hash(id, 1), 100000) AS customer", 128_000)
     by_region = ["region = ?"] * 20 + ["region = ? AND customer = ?"] * 20
     advice = advise(shoal, table, by_region)[0]["advice"]
     assert (advice["keys"], advice["ranked"]) == (["region", "customer"], ["region"])

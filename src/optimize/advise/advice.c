@@ -2,7 +2,8 @@
  *
  * 1. Every set of keys that trial.h tries, and the table's present keys.
  * 2. Some or all of the best keys with one more, for a column that arrives in order and suffers from losing it.
- * 3. The best so far with one of its keys ranked, and then another.
+ * 3. The best so far with one of its keys ranked, and then another. A single key is tried ranked above each other
+ * column.
  * 4. Cuts by the workload.
  *
  * Each gets the bloom filters that pay. A more elaborate layout has to be clearly better than a simpler one, since a
@@ -122,6 +123,11 @@ static Status choose_keys(Candidate *best, Advising *advising, KeyTrialList tria
         if (column->can_be_key && !trial_has_key(&best->keys, k) &&
             sample->sizes->scattered_bytes[column->path] > SLOWER * sample->sizes->ordered_bytes[column->path])
             TRY(add_with_key(advising, &best->keys, k, error));
+    }
+    for (size_t k = 0; best->keys.count == 1 && k < sample->columns.count; k++) {
+        TrialKeys pair = {.columns = {best->keys.columns[0], k}, .count = 2, .ranked_count = 1};
+        if (sample->columns.items[k].can_be_key && k != pair.columns[0])
+            PUSH(advising->candidates, advising->arena, error, (Candidate){.keys = pair});
     }
     TRY(take_best(best, advising, error));
     for (size_t rank = 0; rank == best->keys.ranked_count && rank + 1 < best->keys.count; rank++) {

@@ -7,7 +7,7 @@
 enum { MOST_ADDED_BLOOM_FILTERS = 4 };
 /* Opening a file takes about as long as reading this much, as in MAINTAIN's ranking. */
 static const double FILE_OPENING_BYTES = 4 * MIB;
-static const double FALSE_POSITIVE_RATE = 0.01, MOST_COST_KEPT_BY_BLOOM_FILTER = 0.9;
+static const double FALSE_POSITIVE_RATE = 0.01, MOST_COST_KEPT_BY_BLOOM_FILTER = 0.95;
 /* The share of a bloom filter's saving that counts against other layouts. Not every engine reads them, and they spare
  * no file from being opened.
  */
@@ -156,7 +156,9 @@ Status cost_of_present(LayoutCost *out, const CostModel *model, const CellBounds
     const TableSizes *sizes = model->sample->sizes;
     TrialCells pages;
     CellBounds bounds;
-    TRY(present_cells(&pages, model->sample, MAX(trial_page_rows(sizes), sizes->skipped_rows), arena, error));
+    int64_t file_rows = DIV_UP(sizes->row_count, (int64_t)MIN(sizes->files.count, model->group_count));
+    int64_t page_rows = MAX(trial_page_rows(sizes), sizes->skipped_rows);
+    TRY(present_cells(&pages, model->sample, MIN(page_rows, file_rows), arena, error));
     TRY(cell_bounds_of_rows(&bounds, model->sample, pages.cell_of_row, pages.cell_count, arena, error));
     TRY(judge_each(out, model, &bounds, arena, error));
     for (size_t i = 0; i < model->queries.count; i++) {

@@ -137,7 +137,9 @@ static Status measure(TableSizes *sizes, const Settings *settings, Arena *lastin
     for (size_t i = 0, count = MIN(sizes->files.count, MOST_OPENED_FILES); i < count; i++)
         PUSH(opened, arena, error, sizes->files.items[i * sizes->files.count / count]);
     TRY(file_job_init(&job, &sample->options, lasting, error));
-    TRY(inputs_open(&inputs, &job, table, opened, arena, error));
+    Snapshot lenient = *table; /* nothing is written, so nothing would be lost */
+    lenient.table.drops_nanoseconds = true;
+    TRY(inputs_open(&inputs, &job, &lenient, opened, arena, error));
     job.is_clustered = true;
     sizes->limits = file_job_limits(&job);
     sizes->footer_bytes = job.footer_bytes;
