@@ -94,7 +94,9 @@ def flights(rows: pa.Table, rounds: int, seed: int) -> list[Query]:
 
 def joined_rows(tpch_folder: Path) -> pa.Table:
     """lineitem in its own order, with the columns of other tables that the queries filter on."""
-    return duckdb.execute(_JOINED.format(tpch_folder)).to_arrow_table()
+    rows = duckdb.sql(_JOINED.format(tpch_folder))
+    assert rows is not None
+    return rows.to_arrow_table()
 
 
 def joined(rows: pa.Table, rounds: int, seed: int) -> list[Query]:

@@ -159,6 +159,7 @@ def test_unseen_queries_read_far_less_than_with_the_best_keys(shoal, table, tmp_
     by_keys = make(tmp_path / "by_keys")
     shoal.optimize(by_keys, "--cluster-by", ",".join(keys(shoal, table)))
     assert share_read(table, UNSEEN) < min(0.12, 0.4 * share_read(by_keys, UNSEEN))
+    assert share_read(table, [[("state", "failed", "failed")]]) < 0.15
 
 
 def test_pages_follow_the_workload_and_keep_their_rows_in_order(shoal, tmp_path):
@@ -423,6 +424,49 @@ def test_nulls_nans_long_strings_and_placeholders(shoal, tmp_path):
         explained = shoal.row(f"EXPLAIN SELECT * FROM {delta(table)} WHERE {condition}")
         assert explained["numFilesScanned"] <= explained["numFilesTotal"] / 4, condition
     assert_same_rows(read_deltalake(table), rows)
+
+
+KINDS = {
+    "CAST({} AS DECIMAL(30, 2))": "{}",
+    "date_add(DATE '1969-06-01', CAST({} AS INT))": "date_add(DATE '1969-06-01', {})",
+    "timestamp_seconds({} * 3600)": "timestamp_seconds({} * 3600)",
+    "if({0} % 7 = 0, NULL, CAST({0} AS STRING))": "'{}'",
+    "CAST(sqrt({}) AS FLOAT)": "sqrt({})",
+    "if({} = 3, 1, 0)": "1",
+}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])  # with 2, plain keys do as well
+def test_any_summary_keeps_the_rows_of_any_later_task(shoal, seed):
+    """Later tasks have one row, equal rows, or rows beyond all the others."""
+    rng = random.Random(seed)
+    kinds = rng.sample(sorted(KINDS), 4)
+
+    def rows(count, value):
+        columns = (f"{kind.format(f'({value.format(i)})')} AS c{i}" for i, kind in enumerate(kinds))
+        return f"SELECT {', '.join(columns)}, xxhash64(id) AS id FROM range({count})"
+
+    def term(i):
+        low, high = (KINDS[kinds[i]].format(end) for end in sorted(rng.choices([0, 5, 300, 990, 2000], k=2)))
+        return f"c{i} " + rng.choice([f"= {low}", f"> {high}", f"< {low}", f"BETWEEN {low} AND {high}", "IS NULL"])
+
+    log = [
+        f"SELECT * FROM t WHERE {' AND '.join(map(term, rng.sample(range(4), rng.randint(1, 2))))}" for _ in range(30)
+    ]
+    first = rows(6000, "pmod(hash(id, {}), 1000)")
+    later = [rows(1, "id"), rows(5000, "id * 0 + 7"), rows(5000, "id + 5000"), rows(3, "id")]
+    shoal.sql(
+        f"CREATE TABLE t TBLPROPERTIES (delta.targetFileSize = '4k', delta.enableDeletionVectors = true) AS {first}"
+    )
+    learn(shoal, "t", log)
+    assert summary(shoal.path("t"))
+    shoal.sql(
+        "".join(f"INSERT INTO t {more}; OPTIMIZE t;" for more in later)
+        + "DELETE FROM t WHERE id % 3 = 0; OPTIMIZE t FULL"
+    )
+    assert tag_values(shoal.path("t"), TAG) == {summary(shoal.path("t"))["id"]}
+    expected = shoal.arrow(f"SELECT * FROM ({' UNION ALL '.join([first, *later])}) WHERE id % 3 != 0")
+    assert_same_rows(shoal.arrow("SELECT * FROM t"), expected)
 
 
 def test_it_stays_within_a_small_memory_limit(shoal):
