@@ -146,7 +146,9 @@ def test_a_key_that_every_query_names_is_ranked_and_loses_its_rank_again(shoal):
     assert (advice["keys"], advice["ranked"]) == (["region", "customer"], ["region"])
     apply(shoal, advice)
     assert DeltaTable(table).metadata().configuration["shoal.clustering.ranked"] == "region"
-    apply(shoal, advise(shoal, table, ["customer = ?", "region = ?"])[0]["advice"])
+    advice = advise(shoal, table, ["customer BETWEEN 100 AND 900", "region = ?"])[0]["advice"]
+    assert (sorted(advice["keys"]), advice["ranked"]) == (["customer", "region"], [])
+    apply(shoal, advice)
     assert "shoal.clustering.ranked" not in DeltaTable(table).metadata().configuration
 
 

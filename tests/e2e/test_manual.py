@@ -37,7 +37,19 @@ def test_the_tutorial_shows_what_its_commands_print():
 
 @pytest.mark.parametrize(
     "name",
-    ["health", "maintain", "workload-cuts", "text-files", "copy-into", "coming-from", "command-line", "job-log", "query-logs", "safety"],
+    [
+        "health",
+        "advice",
+        "maintain",
+        "workload-cuts",
+        "text-files",
+        "copy-into",
+        "coming-from",
+        "command-line",
+        "job-log",
+        "query-logs",
+        "safety",
+    ],
 )
 def test_the_manuals_examples_run(tmp_path, name):
     """Each page's, after the tutorial's first, which makes the table."""

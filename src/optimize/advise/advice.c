@@ -21,7 +21,7 @@
 #include "table/ranks.h"
 #include "writer/data_writer.h"
 
-enum { LEAST_TARGET_BYTES = 16 << 20, MOST_TARGET_BYTES = 1 << 30 };
+enum { LEAST_TARGET_BYTES = 16 << 20, MOST_TARGET_BYTES = 1 << 30, LEAST_FILTERS_FOR_CUTS = 20 };
 /* The most that a change may leave of the cost, for it to be advised. */
 static const double FOR_KEY = 0.97, FOR_RANK = 0.95, FOR_WORKLOAD_CUTS = 0.95, FOR_REWRITE = 0.9, FOR_FILE_SIZE = 0.8;
 static const double SLOWER = 1.25;
@@ -143,11 +143,19 @@ static Status choose_keys(Candidate *best, Advising *advising, KeyTrialList tria
     return best->keys.count ? weigh(best, advising, advising->arena, error) : STATUS_OK;
 }
 
-/* Only if OPTIMIZE would choose them too, since that is the statement which applies them. */
+/* Only if OPTIMIZE would choose them too, since that is the statement which applies them. A handful of queries can't
+ * show that cuts fitted to them would suit the next ones.
+ */
 static Status try_workload_cuts(Candidate *best, Advising *advising, Error *error)
 {
+    const Workload *workload = advising->model.workload;
     LearnedLayout learned;
-    TRY(learn_on_sample(&learned, advising->sample, advising->model.workload, advising->arena, error));
+    size_t filtered_count = 0;
+    for (size_t i = 0; i < workload->scans.count; i++)
+        filtered_count += workload->scans.items[i].alternatives.count > 0;
+    if (filtered_count < LEAST_FILTERS_FOR_CUTS)
+        return STATUS_OK;
+    TRY(learn_on_sample(&learned, advising->sample, workload, advising->arena, error));
     if (!learned.workload)
         return STATUS_OK;
     Candidate cuts = {.keys = trial_keys_of(advising->sample, &learned.keys, 0)};
