@@ -16,11 +16,11 @@ def history(bench: Bench) -> None:
     count = max(QUERY_COUNT * bench.data.rows // FULL_ROWS, 1)
     table = table_sql(bench.folder("sales"))
     bench.sql(f"CREATE TABLE {table} (id BIGINT, day DATE, shop INT, amount DOUBLE)")
-    queries = duckdb.sql(f"SELECT {_QUERY} AS command, i % 1000 AS total_elapsed_time_ms FROM range({count}) r(i)")
+    queries = f"SELECT {_QUERY} AS command, i % 1000 AS total_elapsed_time_ms FROM range({count}) r(i)"
     rows = []
-    for name, write in (("csv", queries.write_csv), ("parquet", queries.write_parquet)):
+    for name in ("csv", "parquet"):
         log = bench.scratch / f"history.{name}"
-        write(str(log))
+        duckdb.execute(f"COPY ({queries}) TO '{log}'")
         run = bench.sql(f"SELECT count(filter) AS n FROM (DESCRIBE WORKLOAD {table} FOR QUERIES FROM '{log}')")
         rows.append([name, f"{count:,}", f"{run.seconds:.1f} s", f"{run.peak_bytes / MIB:,.0f} MiB"])
         bench.report.exactly(f"History in {name}: filters held", run.rows[0]["n"], min(count, 10_000))
