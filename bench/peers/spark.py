@@ -46,3 +46,9 @@ def warm_up(job: Callable[..., None], arguments: dict[str, Any]) -> None:
 def sql(folder: str, statements: list[str]) -> None:
     for statement in statements:
         session().sql(statement.replace("TARGET", f"delta.`{folder}`")).collect()
+
+
+def sql_on_each(tables: dict[str, list[str]]) -> None:
+    """The statements for each of several folders, so that Spark starts only once."""
+    for folder, statements in tables.items():
+        sql(folder, statements)

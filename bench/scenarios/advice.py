@@ -96,16 +96,26 @@ def advice(bench: Bench) -> None:
     bench.report.exactly(f"Advice: shares of {len(lines)} that are off by over {MOST_ERROR}x and a file", miss_count, 0)
 
 
-def _kept(folder: Path, build: Callable[[Path], object], copy_of: Path | None = None) -> Path:
-    """A table that is built once. A copy shares its data files with the original, since no engine changes one."""
-    if not folder.exists():
-        began, partial = time.monotonic(), folder.with_name(f"{folder.name}.partial")
+def _build_missing(tables: Mapping[Path, Path | None], build: Callable[[dict[Path, Path]], object]) -> None:
+    """Builds the tables that no earlier run has left. Each starts from nothing, or from a copy of another table.
+
+    `build` gets the folder in which to make each. A copy shares the original's files, which no engine changes.
+    """
+    began = time.monotonic()
+    partials = {folder: folder.with_name(f"{folder.name}.partial") for folder in tables if not folder.exists()}
+    for folder, partial in partials.items():
         shutil.rmtree(partial, ignore_errors=True)
-        if copy_of:
-            shutil.copytree(copy_of, partial, copy_function=os.link)
-        build(partial)
+        if original := tables[folder]:
+            shutil.copytree(original, partial, copy_function=os.link)
+    if partials:
+        build(partials)
+    for folder, partial in partials.items():
         partial.rename(folder)
-        print(f"  wrote {folder} in {time.monotonic() - began:.0f} s", file=sys.stderr)
+        print(f"  wrote {folder} within {time.monotonic() - began:.0f} s", file=sys.stderr)
+
+
+def _kept(folder: Path, build: Callable[[Path], object], copy_of: Path | None = None) -> Path:
+    _build_missing({folder: copy_of}, lambda partials: build(partials[folder]))
     return folder
 
 
@@ -133,11 +143,18 @@ def _build(bench: Bench) -> Benchmark:
     for name, table in arrival.items():
         for layout, folder in _lay_out(bench, table, advised[name], root).items():
             layouts[layout][name] = folder
+    by_spark = {folder: name for name, folder in layouts[SPARK].items() if folder != arrival[name]}
+
+    def cluster(partials: dict[Path, Path]) -> None:
+        keys = {str(to): sorted(advised[by_spark[folder]]["keys"]) for folder, to in partials.items()}
+        bench.peer("spark", "sql_on_each", tables={to: spark_clustering(names) for to, names in keys.items()})
+
+    _build_missing({folder: arrival[name] for folder, name in by_spark.items()}, cluster)
     return Benchmark(scale, advised, layouts)
 
 
 def _lay_out(bench: Bench, table: Path, advised: Mapping[str, Any], root: Path) -> dict[str, Path]:
-    """A table that Shoal leaves alone is left alone by all."""
+    """A table that Shoal leaves alone is left alone by all. Spark's is only named, and built later."""
     keys, script, layouts = sorted(advised["keys"]), ";\n".join(advised["statements"]), {}
     if script:
         digest = hashlib.sha256(bench.program.read_bytes() + script.encode()).hexdigest()[:12]
@@ -152,11 +169,7 @@ def _lay_out(bench: Bench, table: Path, advised: Mapping[str, Any], root: Path) 
             lambda to: bench.peer("deltalake", "z_order", folder=to, keys=keys, memory_bytes=8 * GIB),
             table,
         )
-        layouts[SPARK] = _kept(
-            root / "spark" / name,
-            lambda to: bench.peer("spark", "sql", folder=to, statements=spark_clustering(keys)),
-            table,
-        )
+        layouts[SPARK] = root / "spark" / name
     return layouts
 
 

@@ -113,6 +113,13 @@ def test_a_table_that_suits_its_queries_is_left_alone(shoal, queries):
     assert row["advice"]["shareRead"] == row["shareReadNow"]
 
 
+def test_a_small_table_is_not_sorted_by_the_order_that_it_has(shoal):
+    table = create(shoal, "id div 4 AS part, id % 16 AS cycle, md5(string(id)) AS note", size="128m")
+    advice = advise(shoal, table, ["SELECT sum(cycle) FROM t WHERE part > 100"])[0]["advice"]
+    assert advice["action"] == "keep"
+    assert advice["queryBytesNow"] < next(table.glob("*.parquet")).stat().st_size / 5
+
+
 def test_lookups_that_lose_the_load_order_are_named_and_get_a_bloom_filter(shoal):
     table = create(shoal)
     lookups = [f"SELECT * FROM t WHERE id = {number}" for number in (20_000, 30_000)]

@@ -67,7 +67,9 @@ static Status keep_rows(VectorList *kept, const Vector *batch, uint32_t step, Ar
     return STATUS_OK;
 }
 
-/* The columns' bytes are scaled to add up to the writer's estimate. Those of a struct are shared among its paths. */
+/* The columns' bytes are scaled to add up to the writer's estimate, if it made one. Those of a struct are shared among
+ * its paths.
+ */
 static Status weigh_columns(TableSizes *sizes, const FileJob *job, const RowRanges *ranges, Arena *arena, Error *error)
 {
     VectorList neighbours = {0}, apart = {0};
@@ -88,6 +90,8 @@ static Status weigh_columns(TableSizes *sizes, const FileJob *job, const RowRang
     ReadyGroup ordered, scattered;
     TRY(row_group_encode(&ordered, job, neighbours, arena, error));
     TRY(row_group_encode(&scattered, job, apart, arena, error));
+    if (ordered.row_count && ranges_decoded_bytes(ranges, all) <= job->target_bytes)
+        sizes->written_row_bytes = (double)ordered.size_bytes / (double)ordered.row_count;
     const ColumnPathList *paths = &sizes->table->schema.paths;
     for (size_t i = 0, end = 0; ordered.size_bytes && i < paths->count; i = end) {
         size_t column = paths->items[i].fields[0];
@@ -99,7 +103,8 @@ static Status weigh_columns(TableSizes *sizes, const FileJob *job, const RowRang
         double scale = sizes->written_row_bytes / (double)ordered.size_bytes / (double)(end - i);
         for (size_t path = i; path < end; path++) {
             sizes->ordered_bytes[path] = scale * (double)ordered.columns[stored].size_bytes;
-            sizes->scattered_bytes[path] = scale * (double)scattered.columns[stored].size_bytes;
+            sizes->scattered_bytes[path] =
+                MAX(scale * (double)scattered.columns[stored].size_bytes, sizes->ordered_bytes[path]);
         }
     }
     return STATUS_OK;

@@ -218,13 +218,13 @@ Status trial_row_bytes(double **out, const KeySample *sample, TrialCells cells, 
     const TableSizes *sizes = sample->sizes;
     double spread = 0;
     TRY(measure_spread(&spread, sample, cells, bounds, arena, error));
-    double lost = spread * (1 - share_of_neighbours(sample, cells));
+    double parted = 1 - share_of_neighbours(sample, cells);
     ALLOC(*out, sizes->table->schema.paths.count, arena, error);
     for (size_t path = 0; path < sizes->table->schema.paths.count; path++) {
         ptrdiff_t k = sample_find_path(sample, path);
         double ordered = sizes->ordered_bytes[path], scattered = sizes->scattered_bytes[path];
         double narrowed = k < 0 ? scattered : scattered * share_of_bits(sample, bounds, (size_t)k);
-        (*out)[path] = MIN(narrowed, ordered + lost * (scattered - ordered));
+        (*out)[path] = ordered + spread * MIN(narrowed - ordered, parted * (scattered - ordered));
     }
     return STATUS_OK;
 }
