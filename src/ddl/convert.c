@@ -197,6 +197,7 @@ Status table_convert(const DeltaTable *folder, const ColumnDefinitionList *parti
     for (size_t i = 0; i < dataset.files.count; i++) {
         const FoundFile *file = &dataset.files.items[i];
         TRY(runtime_check(context->runtime, error));
+        parquet_dataset_look_ahead(&dataset, i);
         TRY_IN(add_file(&transaction, file, with_statistics, context->zone, error), error, "%s", file->path);
     }
     CommitResult result;

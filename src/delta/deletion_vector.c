@@ -243,6 +243,12 @@ static Status read_inline(Text *out, const DeletionVector *vector, Arena *scratc
     return STATUS_OK;
 }
 
+/* Without an offset it is the file's first, after the byte of the format's version. */
+static int64_t stored_offset(const DeletionVector *vector)
+{
+    return vector->has_offset ? vector->offset : 1;
+}
+
 static Status read_stored(Text *out, Store *store, const char *path, const DeletionVector *vector, Arena *scratch,
                           Error *error)
 {
@@ -252,8 +258,9 @@ static Status read_stored(Text *out, Store *store, const char *path, const Delet
     char *bytes;
     size_t whole_size = sizeof size + (size_t)vector->size_bytes + sizeof checksum;
     ALLOC_RAW(bytes, whole_size, scratch, error);
-    /* Without an offset it is the file's first, after the byte of the format's version. */
-    TRY(store->read(store, path, vector->has_offset ? vector->offset : 1, whole_size, bytes, error));
+    /* A statement often reads a vector again, and what was expected is kept for a while. */
+    store->expect(store, path, stored_offset(vector), (int64_t)whole_size);
+    TRY(store->read(store, path, stored_offset(vector), whole_size, bytes, error));
     *out = (Text){bytes + sizeof size, (size_t)vector->size_bytes};
     memcpy(&size, bytes, sizeof size);
     memcpy(&checksum, out->data + out->size, sizeof checksum);
@@ -280,6 +287,37 @@ Status deleted_rows_read(DeletedRows **out, const DeltaTable *table, const Delet
         error_add_context(error, "%s", path);
     arena_release(&scratch);
     return status;
+}
+
+static void expect_run(const DeltaTable *table, const DeletionVector *first, int64_t end)
+{
+    Arena scratch = arena_on(table->runtime->budget);
+    const char *path = NULL;
+    Error ignored;
+    if (first && !deletion_vector_path(&path, table, first, &scratch, &ignored) && path)
+        table->store->expect(table->store, path, stored_offset(first), end - stored_offset(first));
+    arena_release(&scratch);
+}
+
+/* A statement writes its vectors into one file, in the order of their data files, so a run of them is one request. */
+void deletion_vectors_expect(const DeltaTable *table, const AddFile *const *files, size_t count)
+{
+    enum { MOST_RUN_BYTES = 64 << 10, FRAME_BYTES = 8 };
+    const DeletionVector *first = NULL;
+    int64_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        const DeletionVector *vector = files[i]->deletion_vector;
+        if (!vector || (uint64_t)vector->offset > INT32_MAX || (uint64_t)vector->size_bytes > INT32_MAX)
+            continue;
+        int64_t own_end = stored_offset(vector) + vector->size_bytes + FRAME_BYTES;
+        if (!first || stored_offset(vector) < end || own_end - stored_offset(first) > MOST_RUN_BYTES ||
+            strcmp(vector->path_or_inline, first->path_or_inline) != 0) {
+            expect_run(table, first, end);
+            first = vector;
+        }
+        end = own_end;
+    }
+    expect_run(table, first, end);
 }
 
 static void append_big_endian(Buffer *out, uint32_t word)

@@ -22,6 +22,9 @@ MUST_CHECK Status deleted_rows_new(DeletedRows **out, Arena *arena, Error *error
 MUST_CHECK Status deleted_rows_read(DeletedRows **out, const DeltaTable *table, const DeletionVector *vector,
                                     Arena *arena, Error *error);
 
+/* Says that the vectors of these files, of those that have one, are about to be read. */
+void deletion_vectors_expect(const DeltaTable *table, const AddFile *const *files, size_t count);
+
 uint64_t deleted_rows_count(const DeletedRows *rows);
 bool deleted_rows_contain(const DeletedRows *rows, uint64_t row);
 /* One more than the highest deleted row, or 0: it may not pass the file's row count. */

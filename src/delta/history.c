@@ -4,6 +4,8 @@
 
 #include "column/value_text.h"
 
+enum { COMMITS_AHEAD = 512 };
+
 Status history_list(LogFileList *out, const LogFileList *listing, int64_t last_version, Arena *arena, Error *error)
 {
     *out = (LogFileList){0};
@@ -26,7 +28,7 @@ static bool keeps_own_time(const Snapshot *snapshot, int64_t version)
 
 static Status read_entry(HistoryEntry *out, const Snapshot *snapshot, const LogFile *commit, Arena *arena, Error *error)
 {
-    *out = (HistoryEntry){.version = commit->version, .timestamp_ms = commit->modified_ms};
+    *out = (HistoryEntry){.version = commit->version, .timestamp_ms = commit->modified_ms, .file = *commit};
     TRY(log_read_commit_info(&out->info, &snapshot->table, commit, arena, error));
     if (keeps_own_time(snapshot, commit->version) && out->info.has_in_commit_timestamp)
         out->timestamp_ms = out->info.in_commit_timestamp_ms;
@@ -40,9 +42,10 @@ Status history_read(History *out, const Snapshot *snapshot, size_t limit, Arena 
     TRY(log_list(&listing, &snapshot->table, 0, arena, error));
     TRY(history_list(&commits, &listing, snapshot->version, arena, error));
     size_t expected = MIN(commits.count, limit ? limit : SIZE_MAX);
-    if (expected)
-        log_expect(&snapshot->table, commits.items + commits.count - expected, expected, LOG_COMMIT);
-    for (size_t i = commits.count; i-- > 0 && (!limit || out->count < limit);) {
+    for (size_t i = commits.count; i-- > 0 && out->count < expected;) {
+        size_t ahead_count = MIN(expected - out->count, COMMITS_AHEAD);
+        if (out->count % COMMITS_AHEAD == 0)
+            log_expect_commit_infos(&snapshot->table, commits.items + i + 1 - ahead_count, ahead_count);
         TRY(runtime_check(snapshot->table.runtime, error));
         HistoryEntry entry;
         Status status = read_entry(&entry, snapshot, &commits.items[i], arena, error);

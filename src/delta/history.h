@@ -8,6 +8,7 @@
 typedef struct {
     int64_t version;
     int64_t timestamp_ms;
+    LogFile file;
     CommitInfo info; /* zeroed when the commit has none */
 } HistoryEntry;
 

@@ -6,12 +6,11 @@
  */
 #include "delta/log_stream.h"
 
-#include <stdlib.h>
-
 #include "base/hash.h"
 #include "base/reservation.h"
 #include "delta/replay.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 enum {
     PIECE_BYTES = 512 << 10,
@@ -47,7 +46,7 @@ typedef struct {
     LIST_OF(WavePiece) wave;
     Reservation *reservation;
     bool reads_ahead;
-    size_t lane_count;
+    size_t lane_count, request_lane_count; /* the second is for small Parquet files, which `expect` doesn't cover */
     Arena *lanes, *wave_arena, *arena;
 } LogStream;
 
@@ -156,7 +155,12 @@ static Status run_wave(LogStream *stream, Error *error)
         if (pieces[i].is_json)
             table->store->expect(table->store, pieces[i].piece.path, first_read_byte(&pieces[i]),
                                  first_read_bytes(&pieces[i]));
-    TRY(pool_run(table->runtime->pool, count, stream->lane_count, read_piece, stream, error));
+    int64_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        size_bytes += MIN(pieces[i].file_bytes, TIB);
+    size_t lanes = pieces->is_json ? stream->lane_count
+                                   : transfer_lanes(table->store, table->path, table->runtime, count, size_bytes);
+    TRY(requests_run(table->runtime, count, MIN(lanes, stream->request_lane_count), read_piece, stream, error));
     for (size_t i = 0; i < count; i++)
         TRY(visit_piece(stream, &pieces[i].piece, error));
     return STATUS_OK;
@@ -212,16 +216,11 @@ static Status stream_files(LogStream *stream, StreamFileList files, Error *error
             next += piece.piece.is_last;
         }
         TRY(run_wave(stream, error));
-        for (size_t i = 0; i < stream->lane_count; i++)
+        for (size_t i = 0; i < stream->request_lane_count; i++)
             arena_release(&stream->lanes[i]);
         arena_release(stream->wave_arena);
     }
     return STATUS_OK;
-}
-
-static int by_name(const void *name, const void *entry)
-{
-    return strcmp(name, ((const StoreEntry *)entry)->name);
 }
 
 /* One listing spares a request for each. */
@@ -234,10 +233,9 @@ static Status size_sidecars(LogStream *stream, Error *error)
     const char *folder = log_path(stream->wave_arena, stream->table, SIDECAR_FOLDER);
     NEED(folder, stream->wave_arena, error);
     TRY(store->list(store, folder, NULL, &entries, stream->wave_arena, error));
-    for (size_t i = 0; entries.count && i < stream->sidecars.count; i++) {
+    for (size_t i = 0; i < stream->sidecars.count; i++) {
         StreamFile *sidecar = &stream->sidecars.items[i];
-        const StoreEntry *entry =
-            bsearch(path_name(sidecar->sidecar_path), entries.items, entries.count, sizeof *entry, by_name);
+        const StoreEntry *entry = store_entries_find(&entries, path_name(sidecar->sidecar_path));
         sidecar->size_bytes = entry ? entry->size_bytes : -1;
     }
     return STATUS_OK;
@@ -247,7 +245,7 @@ static Status stream_all(LogStream *stream, const LogFile *files, size_t count, 
 {
     Arena *arena = stream->arena;
     TRY(reservation_new(&stream->reservation, arena, error));
-    TRY(arena_children(&stream->lanes, stream->lane_count, arena, error));
+    TRY(arena_children(&stream->lanes, stream->request_lane_count, arena, error));
     TRY(arena_child(&stream->wave_arena, arena, error));
     StreamFileList parts = {0}, commits = {0};
     for (size_t i = 0; i < count; i++) {
@@ -270,6 +268,8 @@ Status log_stream(const DeltaTable *table, const LogFile *files, size_t count, C
                         .context = context,
                         .reads_ahead = store_traits(table->store, table->path)->reads_ahead,
                         .lane_count = pool_thread_count(table->runtime->pool),
+                        .request_lane_count =
+                            request_lanes(table->store, table->path, table->runtime, MOST_WAVE_PIECES),
                         .arena = &arena};
     Status status = stream_all(&stream, files, count, error);
     arena_release(&arena);

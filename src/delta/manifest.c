@@ -10,6 +10,7 @@
 #include "delta/log.h"
 #include "delta/partition.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 #define MANIFEST_FOLDER "_symlink_format_manifest"
 #define MANIFEST_NAME "manifest"
@@ -62,9 +63,15 @@ static Status add_existing(Manifests *manifests, Error *error)
     Arena *arena = manifests->arena;
     StringList folders = {0};
     PUSH(folders, arena, error, manifests->root);
-    for (size_t i = 0; i < folders.count; i++) {
-        StoreEntryList entries;
-        TRY(store->list(store, folders.items[i], NULL, &entries, arena, error));
+    StoreEntryList *level = NULL;
+    for (size_t i = 0, first = 0, end = 0; i < folders.count; i++) {
+        if (i == end) {
+            first = i;
+            end = folders.count;
+            ALLOC(level, end - first, arena, error);
+            TRY(store_list_each(level, store, folders.items + first, end - first, arena, error));
+        }
+        StoreEntryList entries = level[i - first];
         for (size_t j = 0; j < entries.count; j++) {
             const StoreEntry *entry = &entries.items[j];
             if (!entry->is_folder && strcmp(entry->name, MANIFEST_NAME) == 0)
@@ -163,7 +170,8 @@ static Status write_round(const Snapshot *snapshot, const Actions *changes, Aren
     for (size_t i = 0; i < manifests.lines.count; i++)
         if ((writes_all || !lines[i].file) && (!i || strcmp(lines[i - 1].folder, lines[i].folder) != 0))
             PUSH(manifests.due, arena, error, i);
-    return pool_run(table->runtime->pool, manifests.due.count, 0, write_due, &manifests, error);
+    return requests_run_each(table->store, table->path, table->runtime, manifests.due.count, write_due, &manifests,
+                             error);
 }
 
 /* A later commit's writer may have finished first, and its manifests would then be replaced by these older ones. So

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #include "delta/history.h"
+#include "scan/prefetch.h"
 #include "scan/scan.h"
 #include "writer/data_writer.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     Snapshot table; /* with `_change_type` as one more column */
     LIST_OF(ChangedFile) files;
     Arena *arena;
+    LookAhead *ahead;
 } ChangeSource;
 
 /* ---- Reading ---- */
@@ -82,6 +84,11 @@ static Status partition_like(const Snapshot **table, const AddFile *file, Arena 
     return STATUS_OK;
 }
 
+static AheadPart changed_file_at(const void *source, size_t split)
+{
+    return (AheadPart){.add = &((const ChangeSource *)source)->files.items[split].file};
+}
+
 static Status open_changes(Source *source, size_t split, bool allow_coded, Stream **out, Arena *arena, Error *error)
 {
     const ChangeSource *self = (const ChangeSource *)source;
@@ -92,6 +99,7 @@ static Status open_changes(Source *source, size_t split, bool allow_coded, Strea
     ALLOC(stream, 1, arena, error);
     *stream = (ChangeStream){.stream = {.next = next_changes}, .schema = source->schema, .changed = changed};
     *out = &stream->stream;
+    look_ahead_from(self->ahead, split);
     if (changed->has_old_metadata)
         TRY(partition_like(&table, &changed->file, arena, error));
     TRY(data_file_open(&file, table, &changed->file, arena, error));
@@ -213,6 +221,8 @@ static Status check_version(const Snapshot *then, int64_t version, const Snapsho
     return STATUS_OK;
 }
 
+enum { COMMITS_AHEAD = 256 };
+
 /* `commits` is newest first. */
 static Status list_changes(ChangeSource *self, const Snapshot *now, History commits, Error *error)
 {
@@ -222,7 +232,10 @@ static Status list_changes(ChangeSource *self, const Snapshot *now, History comm
     for (size_t i = commits.count; i-- > 0;) {
         Actions actions;
         TRY(runtime_check(now->table.runtime, error));
-        TRY(log_read_commit(&actions, &now->table, commits.items[i].version, -1, self->arena, error));
+        const LogFile *commit = &commits.items[i].file;
+        for (size_t k = 0; (commits.count - 1 - i) % COMMITS_AHEAD == 0 && k < MIN(i + 1, COMMITS_AHEAD); k++)
+            log_expect(&now->table, &commits.items[i - k].file, 1, LOG_COMMIT);
+        TRY(log_read_commit(&actions, &now->table, commit->version, commit->size_bytes, self->arena, error));
         then.protocol = actions.protocol ? *actions.protocol : then.protocol;
         then.metadata = actions.metadata ? *actions.metadata : then.metadata;
         if (actions.metadata)
@@ -291,5 +304,5 @@ Status table_changes(Source **out, const Snapshot *latest, ChangeBound first, Ch
     TRY(list_changes(self, now, commits, error));
     self->source.split_count = self->files.count;
     *out = &self->source;
-    return STATUS_OK;
+    return look_ahead_new(&self->ahead, &self->table, NULL, self->files.count, changed_file_at, self, arena, error);
 }

@@ -10,12 +10,14 @@
 #include "delta/stats.h"
 #include "exec/result.h"
 #include "scan/prefetch.h"
+#include "store/requests.h"
 
 #define REMEDY "so queries may skip rows that match. CREATE OR REPLACE TABLE from its own rows mends it"
 
 typedef struct {
     const Snapshot *table;
     size_t *leaves; /* of the schema's paths */
+    int64_t *sizes; /* of each file in the store; negative if it is unknown */
     LookAhead *ahead;
     Arena *lanes;
     const char **problems; /* for each file; NULL for none */
@@ -80,13 +82,31 @@ static Status check_rows(const Check *check, const DataFile *file, Arena *arena,
     }
 }
 
-static Status check_file(Check *check, const AddFile *add, Arena *arena, Error *error)
+/* A failure is met again, and reported, when the file is checked. */
+static Status ask_size(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    Check *check = context;
+    const DeltaTable *table = &check->table->table;
+    Arena scratch = arena_on(table->runtime->budget);
+    const char *path = NULL;
+    StoreEntry entry;
+    bool is_known = !table_file_path(&path, table, check->table->files.items[item].path, &scratch, error) &&
+                    !table->store->stat_entry(table->store, path, &entry, error);
+    check->sizes[item] = is_known ? entry.size_bytes : -1;
+    arena_release(&scratch);
+    return runtime_check(table->runtime, error);
+}
+
+static Status check_file(Check *check, size_t number, Arena *arena, Error *error)
 {
     Store *store = check->table->table.store;
+    const AddFile *add = &check->table->files.items[number];
     DataFile file;
-    StoreEntry entry;
+    StoreEntry entry = {.size_bytes = check->sizes[number]};
     TRY(data_file_open(&file, check->table, add, arena, error));
-    TRY(store->stat(store, file.parquet->path, &entry, error));
+    if (entry.size_bytes < 0)
+        TRY(store->stat(store, file.parquet->path, &entry, error));
     if (entry.size_bytes != add->size_bytes)
         return FAIL(error, STATUS_CORRUPT,
                     "it has %" PRId64 " bytes, but the log says %" PRId64 ". Restore it from a copy", entry.size_bytes,
@@ -102,7 +122,7 @@ static Status check_item(void *context, size_t item, size_t lane, Error *error)
     const AddFile *add = &check->table->files.items[item];
     Arena scratch = arena_on(check->lanes->budget);
     look_ahead_from(check->ahead, item);
-    Status status = check_file(check, add, &scratch, error);
+    Status status = check_file(check, item, &scratch, error);
     arena_release(&scratch);
     runtime_advance(check->table->table.runtime, (uint64_t)add->size_bytes);
     if (!status || status == STATUS_CANCELLED || status == STATUS_NO_MEMORY)
@@ -179,6 +199,8 @@ Status table_check(Source **out, const Snapshot *table, bool refuses_damaged_log
     TRY(look_ahead_new(&check.ahead, table, &WHOLE, table->files.count, look_ahead_file_at, &table->files, arena,
                        error));
     runtime_begin_stage(runtime, "checking", (uint64_t)snapshot_size_bytes(table));
+    ALLOC(check.sizes, table->files.count, arena, error);
+    TRY(requests_run_each(table->table.store, table->table.path, runtime, table->files.count, ask_size, &check, error));
     TRY(pool_run(runtime->pool, table->files.count, 0, check_item, &check, error));
     return report(out, &check, arena, error);
 }

@@ -3,6 +3,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/file_index.h"
 #include "exec/result.h"
+#include "store/requests.h"
 #include "table/folder_tree.h"
 
 /* The files of `a` that `b` lacks. */
@@ -61,19 +62,39 @@ static Status find_lost_part(const char **out, const DeltaTable *table, const Ad
     return STATUS_OK;
 }
 
+typedef struct {
+    const DeltaTable *table;
+    const AddFileList *files;
+    atomic_size_t first_lost; /* the count of the files, until one is found */
+} LossSearch;
+
+static Status look_for_loss(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    LossSearch *search = context;
+    const char *lost = NULL;
+    size_t first = search->first_lost;
+    if (first < item)
+        return STATUS_OK;
+    TRY(runtime_check(search->table->runtime, error));
+    Arena scratch = arena_on(search->table->runtime->budget);
+    Status status = find_lost_part(&lost, search->table, &search->files->items[item], &scratch, error);
+    arena_release(&scratch);
+    while (lost && item < first && !atomic_compare_exchange_weak(&search->first_lost, &first, item))
+        continue;
+    return status;
+}
+
 Status difference_find_lost(const char **out, const Transaction *transaction, Error *error)
 {
     const DeltaTable *table = &transaction->base->table;
     const AddFileList *files = &transaction->actions.adds;
-    Arena *scratch = NULL;
+    LossSearch search = {.table = table, .files = files, .first_lost = files->count};
     *out = NULL;
-    TRY(arena_child(&scratch, transaction->arena, error));
-    for (size_t i = 0; i < files->count && !*out; i++) {
-        arena_release(scratch);
-        TRY(runtime_check(table->runtime, error));
-        TRY(find_lost_part(out, table, &files->items[i], scratch, error));
-    }
-    return STATUS_OK;
+    TRY(requests_run_each(table->store, table->path, table->runtime, files->count, look_for_loss, &search, error));
+    if (search.first_lost == files->count)
+        return STATUS_OK;
+    return find_lost_part(out, table, &files->items[search.first_lost], transaction->arena, error);
 }
 
 Status difference_report(Source **out, Transaction *transaction, const char *columns, const DifferenceFigure *figures,

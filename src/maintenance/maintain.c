@@ -26,6 +26,7 @@
 #include "maintenance/vacuum/vacuum.h"
 #include "optimize/advise/automatic.h"
 #include "store/path.h"
+#include "store/requests.h"
 #include "table/folder_tree.h"
 
 /* A rewrite of more than this keeps many threads busy by itself, and takes long enough to want its progress shown. */
@@ -63,23 +64,44 @@ typedef struct {
     Arena *scratch;
 } Visit;
 
+typedef struct {
+    const DeltaTable *table;
+    StringList folders;
+    const char **shortcuts; /* for each folder */
+    Arena *arenas;          /* for each lane */
+} ShortcutSearch;
+
+static Status ask_about_folder(void *context, size_t item, size_t lane, Error *error)
+{
+    const ShortcutSearch *search = context;
+    return find_shortcut_below(&search->shortcuts[item], search->table, search->folders.items[item],
+                               &search->arenas[lane], error);
+}
+
 /* A shortcut that the work would write through: the table's log, or a folder whose files are to be rewritten. */
 static Status find_inner_shortcut(const char **out, const DeltaTable *table, const OptimizePlan *plan, Arena *scratch,
                                   Error *error)
 {
-    const char *checked = path_join(scratch, table->path, LOG_FOLDER);
-    NEED(checked, scratch, error);
-    TRY(find_shortcut_below(out, table, checked, scratch, error));
+    ShortcutSearch search = {.table = table};
+    const char *folder = path_join(scratch, table->path, LOG_FOLDER);
+    NEED(folder, scratch, error);
+    PUSH(search.folders, scratch, error, folder);
     for (size_t i = 0; i < plan->tasks.count; i++) {
         const OptimizeTask *task = &plan->tasks.items[i];
-        for (size_t j = 0; !*out && j < task->inputs.count; j++) {
-            const char *file = NULL, *folder = NULL;
+        for (size_t j = 0; j < task->inputs.count; j++) {
+            const char *file = NULL;
             TRY(table_file_path(&file, table, task->inputs.items[j].path, scratch, error));
             NEED(folder = path_parent(scratch, file), scratch, error);
-            if (path_within(folder, table->path) && strcmp(folder, checked) != 0)
-                TRY(find_shortcut_below(out, table, checked = folder, scratch, error));
+            if (path_within(folder, table->path) && strcmp(folder, search.folders.items[search.folders.count - 1]) != 0)
+                PUSH(search.folders, scratch, error, folder);
         }
     }
+    size_t count = search.folders.count, lanes = request_lanes(table->store, table->path, table->runtime, count);
+    ALLOC(search.shortcuts, count, scratch, error);
+    TRY(arena_children(&search.arenas, lanes, scratch, error));
+    TRY(requests_run(table->runtime, count, lanes, ask_about_folder, &search, error));
+    for (size_t i = 0; !*out && i < count; i++)
+        *out = search.shortcuts[i];
     return STATUS_OK;
 }
 

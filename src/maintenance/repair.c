@@ -8,6 +8,7 @@
 #include "delta/transaction.h"
 #include "exec/result.h"
 #include "store/path.h"
+#include "store/requests.h"
 #include "table/folder_tree.h"
 
 typedef struct {
@@ -82,7 +83,8 @@ Status table_repair(Source **out, const Snapshot *table, bool dry_run, Arena *ar
     LostFileSearch search = {.table = table};
     ALLOC(search.files, table->files.count, arena, error);
     runtime_begin_stage(runtime, "looking for files", table->files.count);
-    TRY(pool_run(runtime->pool, table->files.count, 0, look_for_item, &search, error));
+    TRY(requests_run_each(table->table.store, table->table.path, runtime, table->files.count, look_for_item, &search,
+                          error));
 
     Transaction transaction;
     ResultBuilder *result = NULL;

@@ -3,6 +3,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/stats.h"
 #include "optimize/scope.h"
+#include "store/requests.h"
 
 /* Sums the live rows of the files whose statistics give a row count. Returns whether all of them do. */
 static bool count_live_rows(int128 *out, const AddFileList *files)
@@ -46,13 +47,48 @@ static Status check_stored(const DeltaTable *table, const AddFile *file, Arena *
     return STATUS_OK;
 }
 
-Status outputs_check(const OptimizePlan *plan, const OptimizeTask *task, const AddFileList *outputs, Arena *arena,
-                     Error *error)
+static Status check_task(const OptimizePlan *plan, const OptimizeTask *task, const AddFileList *outputs, Arena *arena,
+                         Error *error)
 {
     TRY(outputs_check_row_counts(&task->inputs, outputs, error));
     if (!plan->unpartitions)
         TRY(check_one_partition(&plan->snapshot->schema, &task->inputs, outputs, arena->budget, error));
-    for (size_t i = 0; i < outputs->count; i++)
-        TRY(check_stored(&plan->snapshot->table, &outputs->items[i], arena, error));
     return STATUS_OK;
+}
+
+typedef struct {
+    const AddFile *file;
+    size_t task;
+} Output;
+
+typedef struct {
+    const DeltaTable *table;
+    LIST_OF(Output) outputs;
+} StoredCheck;
+
+static Status check_item(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    const StoredCheck *check = context;
+    Output output = check->outputs.items[item];
+    Arena scratch = arena_on(check->table->runtime->budget);
+    Status status = check_stored(check->table, output.file, &scratch, error);
+    arena_release(&scratch);
+    TRY_IN(status, error, "checking task %zu", output.task);
+    return STATUS_OK;
+}
+
+Status outputs_check(const OptimizePlan *plan, const TaskOutcome *outcomes, Arena *arena, Error *error)
+{
+    const DeltaTable *table = &plan->snapshot->table;
+    StoredCheck check = {.table = table};
+    for (size_t task = 0; task < plan->tasks.count; task++) {
+        const AddFileList *files = &outcomes[task].files;
+        if (outcomes[task].loss)
+            continue;
+        TRY_IN(check_task(plan, &plan->tasks.items[task], files, arena, error), error, "checking task %zu", task);
+        for (size_t i = 0; i < files->count; i++)
+            PUSH(check.outputs, arena, error, (Output){.file = &files->items[i], .task = task});
+    }
+    return requests_run_each(table->store, table->path, table->runtime, check.outputs.count, check_item, &check, error);
 }

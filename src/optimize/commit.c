@@ -22,6 +22,7 @@
 #include "optimize/progress.h"
 #include "optimize/record.h"
 #include "optimize/tags.h"
+#include "store/requests.h"
 #include "writer/verify.h"
 
 /* A task whose inputs change before each of this many attempts is lost, so that the other tasks can be committed. */
@@ -37,6 +38,7 @@ typedef struct {
     size_t catch_up_count;
     const DeletionVector *vector_file; /* one of the vectors in the file that the actions name, or NULL */
     Arena *staging;                    /* holds that, and what `out` points to, until the files are staged again */
+    LIST_OF(size_t) unverified;        /* places among the tasks that are done, while they are staged */
 } Committer;
 
 /* ---- The files ---- */
@@ -107,7 +109,6 @@ static Status list_task(Committer *self, size_t number, DeletionVector **vectors
     const OptimizeTask *planned = &self->plan->tasks.items[number];
     OptimizeTask task = *planned;
     if (tracked->last_event) {
-        const Snapshot *table = self->plan->snapshot;
         TRY(task_without_inputs(&task, planned, arena, error));
         for (size_t i = 0; i < tracked->input_count; i++)
             if (!tracked->inputs[i].is_removed)
@@ -115,12 +116,32 @@ static Status list_task(Committer *self, size_t number, DeletionVector **vectors
         TRY(outputs_check_row_counts(&task.inputs, &added, error));
         /* Doing this before every attempt would take so long that a busy table could never be committed to. */
         if (self->plan->verify && !self->is_verified[number])
-            TRY(verify_same_rows(table, task.inputs, table, added, error));
+            PUSH(self->unverified, arena, error, out->done.tasks.count);
         self->is_verified[number] = true;
     }
     out->outputs[out->done.tasks.count] = added;
     PUSH(out->done.tasks, arena, error, task);
     return STATUS_OK;
+}
+
+static Status verify_task(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    const Committer *self = context;
+    const Snapshot *table = self->plan->snapshot;
+    size_t task = self->unverified.items[item];
+    return verify_same_rows(table, self->out->done.tasks.items[task].inputs, table, self->out->outputs[task], error);
+}
+
+static Status verify_tasks(Committer *self, Error *error)
+{
+    const DeltaTable *table = &self->plan->snapshot->table;
+    size_t count = self->unverified.count;
+    int64_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        size_bytes += files_size_bytes(&self->out->outputs[self->unverified.items[i]]);
+    size_t lanes = transfer_lanes(table->store, table->path, table->runtime, count, size_bytes);
+    return requests_run(table->runtime, count, lanes, verify_task, self, error);
 }
 
 /* Replaces the transaction's file actions. STATUS_CONFLICT if every task is lost. */
@@ -134,12 +155,14 @@ static Status stage_files(Committer *self, Error *error)
     out->done.tasks.count = out->done.tasks.capacity = 0;
     out->unused = (AddFileList){0};
     out->loss = NULL;
+    self->unverified.count = self->unverified.capacity = 0;
     ALLOC(out->outputs, self->plan->tasks.count, self->staging, error);
 
     DeletionVector *vectors;
     TRY(write_vectors(&vectors, self, error));
     for (size_t task = 0; task < self->plan->tasks.count; task++)
         TRY(list_task(self, task, &vectors, error));
+    TRY(verify_tasks(self, error));
     if (!out->done.tasks.count)
         return fail_for_loss(out->loss, error);
     Clustering clustering;
@@ -178,7 +201,10 @@ static Status settle_tasks(void *context, const Snapshot *rebased, Error *error)
         if (!tracked->loss && tracked->is_behind && self->catch_up_count >= MOST_CATCH_UPS)
             TRY(ledger_lose(ledger, task, "other writers delete rows faster than it can follow them", error));
         was_behind |= !tracked->loss && tracked->is_behind;
-        TRY(catch_up_task(ledger, task, &self->outputs[task], self->transaction.arena, error));
+    }
+    TRY(catch_up_tasks(ledger, self->outputs, self->transaction.arena, error));
+    for (size_t task = 0; task < ledger->task_count; task++) {
+        const TrackedTask *tracked = &ledger->tasks[task];
         ASSERT(tracked->loss || !self->outputs[task].hidden_count || table_allows_new_vectors(rebased));
         kept_count += !tracked->loss;
     }
@@ -203,10 +229,8 @@ static Status take_outcomes(Committer *self, const TaskOutcome *outcomes, Arena 
         self->ledger.tasks[task].loss = outcome->loss;
         self->outputs[task] = (TaskOutputs){
             .snapshot = plan->snapshot, .files = outcome->files, .keys = plan->keys, .is_vordered = plan->vorder};
-        if (!outcome->loss)
-            TRY_IN(outputs_check(plan, &plan->tasks.items[task], &outcome->files, arena, error), error,
-                   "checking task %zu", task);
     }
+    TRY(outputs_check(plan, outcomes, arena, error));
     return arena_child(&self->staging, arena, error);
 }
 

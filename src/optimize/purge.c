@@ -1,6 +1,7 @@
 #include "optimize/purge.h"
 
 #include "parquet/write/traits.h"
+#include "store/requests.h"
 #include "writer/job.h"
 
 typedef struct {
@@ -88,5 +89,6 @@ Status purge_mark_outdated(LayoutFile *files, const Snapshot *snapshot, const Op
     FileJob job;
     TRY(file_job_init(&job, &options, scratch, error));
     FooterSearch search = {.snapshot = snapshot, .scope = scope, .plan = job.plan, .files = files};
-    return pool_run(snapshot->table.runtime->pool, scope->count, 0, inspect_item, &search, error);
+    const DeltaTable *table = &snapshot->table;
+    return requests_run_each(table->store, table->path, table->runtime, scope->count, inspect_item, &search, error);
 }

@@ -17,6 +17,7 @@
 #include "optimize/progress.h"
 #include "optimize/steps.h"
 #include "optimize/tags.h"
+#include "store/requests.h"
 #include "table/ranks.h"
 #include "table/workload.h"
 #include "writer/job.h"
@@ -151,7 +152,12 @@ static Status run_all(TaskOutcome *outcomes, const OptimizePlan *plan, size_t av
                       Error *error)
 {
     Runtime *runtime = plan->snapshot->table.runtime;
-    size_t lanes = MIN(pool_thread_count(runtime->pool), MIN(plan->tasks.count, available_bytes / MIN_SHARE_BYTES));
+    const DeltaTable *table = &plan->snapshot->table;
+    int64_t size_bytes = 0;
+    for (size_t task = 0; task < plan->tasks.count; task++)
+        size_bytes += input_bytes(&plan->tasks.items[task]);
+    size_t most_lanes = transfer_lanes(table->store, table->path, runtime, plan->tasks.count, size_bytes);
+    size_t lanes = MIN(most_lanes, MIN(plan->tasks.count, available_bytes / MIN_SHARE_BYTES));
     BatchRun run = {.plan = plan, .outcomes = outcomes, .share_bytes = available_bytes / MAX(lanes, 1)};
     AddFileList *inputs;
     TRY(plan_inputs(&inputs, plan, arena, error));
@@ -167,7 +173,7 @@ static Status run_all(TaskOutcome *outcomes, const OptimizePlan *plan, size_t av
     ALLOC(run.arenas, lanes, arena, error);
     for (size_t lane = 0; lane < lanes; lane++)
         TRY(arena_child(&run.arenas[lane], arena, error));
-    return pool_run(runtime->pool, run.small_tasks.count, lanes, run_small_task, &run, error);
+    return requests_run(runtime, run.small_tasks.count, lanes, run_small_task, &run, error);
 }
 
 static Status run_and_commit(OptimizeCommit *out, const OptimizePlan *plan, Arena *arena, Error *error)
@@ -186,10 +192,12 @@ static Status run_and_commit(OptimizeCommit *out, const OptimizePlan *plan, Aren
     if (!status)
         status = optimize_commit(out, plan, outcomes, arena, error);
     table->runtime->deadline_ms = deadline_ms;
+    Discards discards = {.table = table};
     if (out->result.outcome == COMMIT_MADE)
-        data_files_discard(table, &out->unused);
+        discards_add(&discards, &out->unused);
     for (size_t i = 0; out->result.outcome == COMMIT_NOT_MADE && i < plan->tasks.count; i++)
-        data_files_discard(table, &outcomes[i].files);
+        discards_add(&discards, &outcomes[i].files);
+    discards_finish(&discards);
     return status;
 }
 

@@ -178,6 +178,8 @@ Status steps_join_outcomes(TaskOutcome **outcomes, const OptimizePlan *plan, Are
 
 void steps_discard_staged(const OptimizePlan *plan)
 {
+    Discards discards = {.table = &plan->snapshot->table};
     for (size_t i = 0; i < plan->steps.count; i++)
-        data_files_discard(&plan->snapshot->table, &plan->steps.items[i].staged);
+        discards_add(&discards, &plan->steps.items[i].staged);
+    discards_finish(&discards);
 }

@@ -7,24 +7,28 @@
 #include "delta/partition.h"
 #include "scan/managed_folders.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 #define GLOB_CHARACTERS "*?[{"
 
-enum { MAX_FOLDER_DEPTH = 32, MAX_GLOB_ALTERNATIVES = 1024 };
-
-typedef struct {
-    Store *store;
-    FoundFileList *files;
-    Arena *arena;
-    Error *error;
-} SourceSearch;
+enum { MAX_FOLDER_DEPTH = 32, MAX_GLOB_ALTERNATIVES = 1024, FOLDERS_PER_LANE = 8 };
+enum { FILES_AHEAD = 128, MOST_WHOLE_BYTES = 1 << 20 };
 
 typedef struct {
     const char *path;
     StringMap partition_values;
     const char *table_folder;
     size_t depth;
+    const char *glob; /* the rest of the path, below the folder; NULL if all that it holds is wanted */
 } SearchedFolder;
+
+typedef struct {
+    Store *store;
+    FoundFileList *files;
+    LIST_OF(SearchedFolder) due; /* the folders that are yet to be listed */
+    Arena *arena;
+    Error *error;
+} SourceSearch;
 
 static bool is_hidden(const StoreEntry *entry)
 {
@@ -49,35 +53,17 @@ static Status enter(SearchedFolder *out, SearchedFolder folder, const StoreEntry
     return string_map_set(&out->partition_values, name, is_null ? NULL : value, search->arena, search->error);
 }
 
-static Status list_folder(StoreEntryList *out, SearchedFolder *folder, const SourceSearch *search)
+static Status add_place(SourceSearch *search, SearchedFolder place, const StoreEntry *entry)
 {
-    TRY(search->store->list(search->store, folder->path, NULL, out, search->arena, search->error));
-    for (size_t i = 0; i < out->count; i++)
-        if (out->items[i].is_folder && !strcmp(out->items[i].name, LOG_FOLDER))
-            folder->table_folder = folder->path;
-    return STATUS_OK;
-}
-
-static Status add_all(const SourceSearch *search, SearchedFolder place, const StoreEntry *entry)
-{
-    if (!entry->is_folder) {
+    if (entry->is_folder)
+        PUSH(search->due, search->arena, search->error, place);
+    else
         PUSH(*search->files, search->arena, search->error,
              (FoundFile){.path = place.path,
                          .size_bytes = entry->size_bytes,
                          .modified_ms = entry->modified_ms,
                          .partition_values = place.partition_values,
                          .table_folder = place.table_folder});
-        return STATUS_OK;
-    }
-    StoreEntryList entries = {0};
-    TRY(list_folder(&entries, &place, search));
-    for (size_t i = 0; i < entries.count; i++) {
-        SearchedFolder inside;
-        if (is_hidden(&entries.items[i]))
-            continue;
-        TRY(enter(&inside, place, &entries.items[i], search));
-        TRY(add_all(search, inside, &entries.items[i]));
-    }
     return STATUS_OK;
 }
 
@@ -117,29 +103,59 @@ static bool matches_any(const StringList *patterns, const StoreEntry *entry)
     return false;
 }
 
-/* `glob` is the rest of the path, below `folder`. */
-static Status add_matches(const SourceSearch *search, SearchedFolder folder, const char *glob)
+static Status add_entries(SourceSearch *search, SearchedFolder folder, const StoreEntryList *entries)
 {
-    size_t size = strcspn(glob, "/");
-    const char *part;
+    const char *glob = folder.glob, *rest = glob ? strchr(glob, '/') : NULL, *part = NULL;
     StringList patterns = {0};
-    StoreEntryList entries = {0};
-    NEED(part = arena_copy(search->arena, glob, size), search->arena, search->error);
-    TRY(expand_braces(&patterns, part, search->arena, search->error));
-    TRY(list_folder(&entries, &folder, search));
-    for (size_t i = 0; i < entries.count; i++) {
-        const StoreEntry *entry = &entries.items[i];
+    if (glob) {
+        NEED(part = arena_copy(search->arena, glob, strcspn(glob, "/")), search->arena, search->error);
+        TRY(expand_braces(&patterns, part, search->arena, search->error));
+    }
+    const StoreEntry *log = store_entries_find(entries, LOG_FOLDER);
+    if (log && log->is_folder)
+        folder.table_folder = folder.path;
+    for (size_t i = 0; i < entries->count; i++) {
+        const StoreEntry *entry = &entries->items[i];
         SearchedFolder inside;
-        if (!matches_any(&patterns, entry) || (glob[size] && !entry->is_folder))
+        if (glob ? !matches_any(&patterns, entry) || (rest && !entry->is_folder) : is_hidden(entry))
             continue;
         TRY(enter(&inside, folder, entry, search));
-        TRY(glob[size] ? add_matches(search, inside, glob + size + 1) : add_all(search, inside, entry));
+        inside.glob = rest ? rest + 1 : NULL;
+        TRY(add_place(search, inside, entry));
+    }
+    return STATUS_OK;
+}
+
+/* Lists many folders at once. The newest go first, so that links that lead in a circle soon reach the limit of depth.
+ */
+static Status search_from(SourceSearch *search, SearchedFolder top)
+{
+    Arena *arena = search->arena;
+    Error *error = search->error;
+    size_t most = store_traits(search->store, top.path)->parallel_requests * FOLDERS_PER_LANE;
+    SearchedFolder *folders = NULL;
+    const char **paths = NULL;
+    StoreEntryList *entries = NULL;
+    ALLOC_RAW(folders, most, arena, error);
+    ALLOC_RAW(paths, most, arena, error);
+    ALLOC_RAW(entries, most, arena, error);
+    PUSH(search->due, arena, error, top);
+    while (search->due.count) {
+        size_t count = MIN(search->due.count, most);
+        search->due.count -= count;
+        for (size_t i = 0; i < count; i++) {
+            folders[i] = search->due.items[search->due.count + i];
+            paths[i] = folders[i].path;
+        }
+        TRY(store_list_each(entries, search->store, paths, count, arena, error));
+        for (size_t i = 0; i < count; i++)
+            TRY(add_entries(search, folders[i], &entries[i]));
     }
     return STATUS_OK;
 }
 
 /* Starts at the innermost folder that exists as it is spelled, since its name too may hold a glob's characters. */
-static Status add_glob(const SourceSearch *search, const char *path)
+static Status add_glob(SourceSearch *search, const char *path)
 {
     const char *folder = path;
     Status status;
@@ -151,7 +167,7 @@ static Status add_glob(const SourceSearch *search, const char *path)
     } while (status == STATUS_NOT_FOUND);
     TRY(status);
     const char *glob = path + strlen(folder);
-    return add_matches(search, (SearchedFolder){.path = folder}, glob + (*glob == '/'));
+    return search_from(search, (SearchedFolder){.path = folder, .glob = glob + (*glob == '/')});
 }
 
 static int by_path(const void *a, const void *b)
@@ -172,12 +188,12 @@ const FoundFile *found_files_find(FoundFileList files, const char *path)
 }
 
 /* A pattern must not bring back what a reading of the whole folder would leave out. */
-static Status add_current_matches(const SourceSearch *search, const char *folder, const char *pattern)
+static Status add_current_matches(SourceSearch *search, const char *folder, const char *pattern)
 {
     FoundFileList current, *files = search->files;
     size_t kept_count = 0;
     TRY(find_any_source_files(&current, search->store, folder, NULL, search->arena, search->error));
-    TRY(add_matches(search, (SearchedFolder){.path = folder}, pattern));
+    TRY(search_from(search, (SearchedFolder){.path = folder, .glob = pattern}));
     for (size_t i = 0; i < files->count; i++)
         if (found_files_find(current, files->items[i].path))
             files->items[kept_count++] = files->items[i];
@@ -196,8 +212,10 @@ Status find_any_source_files(FoundFileList *out, Store *store, const char *locat
     Status status = store->stat(store, path, &entry, error);
     if (status == STATUS_OK && pattern)
         TRY(add_current_matches(&search, path, pattern));
+    else if (status == STATUS_OK && entry.is_folder)
+        TRY(search_from(&search, (SearchedFolder){.path = path}));
     else if (status == STATUS_OK)
-        TRY(add_all(&search, (SearchedFolder){.path = path}, &entry));
+        TRY(add_place(&search, (SearchedFolder){.path = path}, &entry));
     else if (status != STATUS_NOT_FOUND)
         return status;
     else if (strpbrk(path, GLOB_CHARACTERS) && pattern)
@@ -229,8 +247,34 @@ Status found_file_check_unchanged(const FoundFile *file, Store *store, Error *er
 {
     StoreEntry now;
     TRY(store->stat(store, file->path, &now, error));
-    /* An object store may give milliseconds in a listing, but only seconds for a single file. */
-    int64_t slack_ms = now.modified_ms % 1000 && file->modified_ms % 1000 ? 0 : 999;
+    int64_t slack_ms = store_traits(store, file->path)->time_slack_ms;
     bool is_same = now.size_bytes == file->size_bytes && llabs(now.modified_ms - file->modified_ms) <= slack_ms;
     return is_same ? STATUS_OK : fail_file_changed(file, error);
+}
+
+typedef struct {
+    FoundFileList files;
+    Store *store;
+} ChangeCheck;
+
+static Status check_item(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    const ChangeCheck *check = context;
+    return found_file_check_unchanged(&check->files.items[item], check->store, error);
+}
+
+Status found_files_check_unchanged(FoundFileList files, Store *store, Runtime *runtime, Error *error)
+{
+    ChangeCheck check = {.files = files, .store = store};
+    return files.count ? requests_run_each(store, files.items->path, runtime, files.count, check_item, &check, error)
+                       : STATUS_OK;
+}
+
+void found_files_look_ahead(FoundFileList files, size_t number, Store *store)
+{
+    if (number % (FILES_AHEAD / 2) == 0)
+        for (size_t i = number ? number + FILES_AHEAD / 2 : 0; i < MIN(number + FILES_AHEAD, files.count); i++)
+            store->expect(store, files.items[i].path, 0,
+                          files.items[i].size_bytes <= MOST_WHOLE_BYTES ? files.items[i].size_bytes : 0);
 }

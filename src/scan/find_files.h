@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/runtime.h"
 #include "store/store.h"
 
 typedef struct {
@@ -28,7 +29,11 @@ void found_files_sort(FoundFileList *files);
 /* `files` are in order of path. NULL when there is none. */
 const FoundFile *found_files_find(FoundFileList files, const char *path);
 
+/* Says that a reader of whole files has come to this one, so that the small ones after it are asked for. */
+void found_files_look_ahead(FoundFileList files, size_t number, Store *store);
+
 /* A file that is replaced or added to while it is read gives parts of both versions, so a reader asks this at its end.
  */
 MUST_CHECK Status found_file_check_unchanged(const FoundFile *file, Store *store, Error *error);
+MUST_CHECK Status found_files_check_unchanged(FoundFileList files, Store *store, Runtime *runtime, Error *error);
 MUST_CHECK Status fail_file_changed(const FoundFile *file, Error *error);

@@ -59,9 +59,7 @@ static void name_conflict(const FooterSurvey *survey, SeenSchema added, Arena *a
 static Status survey_round(FooterSurvey *survey, Arena *arena, Error *error)
 {
     size_t count = MIN(survey->dataset->files.count - survey->first, FOOTERS_PER_ROUND);
-    const FoundFile *files = survey->dataset->files.items + survey->first;
-    for (size_t i = 0; i < count; i++)
-        parquet_expect_footer(survey->dataset->store, files[i].path, files[i].size_bytes);
+    parquet_dataset_look_ahead(survey->dataset, survey->first);
     TRY(pool_run(survey->runtime->pool, count, 0, read_footer, survey, error));
     for (size_t i = 0; i < count; i++) {
         SeenSchema added = {.schema = survey->footers[i].schema,
@@ -137,6 +135,14 @@ Status parquet_dataset_open(ParquetDataset *out, const char *location, const Con
     return parquet_dataset_of(out, files, NULL, context, arena, error);
 }
 
+void parquet_dataset_look_ahead(const ParquetDataset *dataset, size_t number)
+{
+    const FoundFile *files = dataset->files.items;
+    size_t end = MIN(number + (size_t)2 * FOOTERS_PER_ROUND, dataset->files.count);
+    for (size_t i = number; number % FOOTERS_PER_ROUND == 0 && i < end; i++)
+        parquet_expect_footer(dataset->store, files[i].path, files[i].size_bytes);
+}
+
 typedef struct {
     Source source;
     ParquetDataset dataset;
@@ -149,6 +155,8 @@ static Status open_split(Source *source, size_t split, bool allow_coded, Stream 
     const DatasetSource *self = (const DatasetSource *)source;
     const FoundFile *found = &self->dataset.files.items[split];
     const Value **constants;
+    parquet_dataset_look_ahead(&self->dataset, split);
+    found_files_look_ahead(self->dataset.files, split, self->dataset.store);
     TRY(folder_values(&constants, found, self->dataset.schema, self->context->zone, arena, error));
     ScannedFile file = {.logical = self->dataset.schema, .physical = self->dataset.schema, .constants = constants};
     TRY(parquet_open(&file.parquet, self->dataset.store, found->path, found->size_bytes, arena, error));

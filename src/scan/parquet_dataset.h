@@ -23,6 +23,8 @@ MUST_CHECK Status parquet_dataset_open(ParquetDataset *out, const char *location
 MUST_CHECK Status parquet_dataset_of(ParquetDataset *out, FoundFileList files, const Type *target,
                                      const Context *context, Arena *arena, Error *error);
 MUST_CHECK Status refuse_delta_folder(const char *location, const Context *context, Arena *arena, Error *error);
+/* Says that a reader has come to this file, so that the footers after it are asked for. */
+void parquet_dataset_look_ahead(const ParquetDataset *dataset, size_t number);
 /* One split for each file, as scan_files gives. The spec's columns and predicate go by dataset->schema. */
 MUST_CHECK Status parquet_dataset_scan(Source **out, const ParquetDataset *dataset, ScanSpec spec,
                                        const Context *context, Arena *arena, Error *error);

@@ -2,12 +2,21 @@
  *
  * So whenever a part is opened, the footers of many later parts are asked for, and the rows of the nearest few, whose
  * footers should have come by then. Threads open parts at the same time, and a flag for each part and each kind of
- * request makes sure that only one of them asks.
+ * request makes sure that only one of them asks. Deletion vectors are asked for with the footers, but for a block of
+ * parts at once, since neighbours often share a request.
  */
 #include "scan/prefetch.h"
 
-enum { FOOTERS_AHEAD = 32, PARTS_AHEAD = 12, BYTES_AHEAD = 32 << 20 };
-enum { WAS_OPENED = 1, ASKED_FOOTER = 2, ASKED_ROWS = 4 };
+#include "delta/stats.h"
+
+enum {
+    FOOTERS_AHEAD = 128,
+    PARTS_AHEAD = 48,
+    VECTORS_AT_ONCE = 256,
+    LEAST_BYTES_AHEAD = 32 << 20,
+    MOST_BYTES_AHEAD = 256 << 20
+};
+enum { WAS_OPENED = 1, ASKED_FOOTER = 2, ASKED_ROWS = 4, ASKED_VECTORS = 8 };
 
 struct LookAhead {
     const Snapshot *snapshot;
@@ -41,12 +50,38 @@ static bool is_first_to(LookAhead *ahead, size_t number, unsigned char state)
     return !(atomic_fetch_or(&ahead->states[number], state) & (state | WAS_OPENED));
 }
 
-static Status ask_footer(const LookAhead *ahead, const AddFile *add, Arena *arena, Error *error)
+static Status ask_footer(const DeltaTable *table, const AddFile *add, Arena *arena, Error *error)
 {
     const char *path = NULL;
-    TRY(table_file_path(&path, &ahead->snapshot->table, add->path, arena, error));
-    parquet_expect_footer(ahead->snapshot->table.store, path, add->size_bytes);
+    TRY(table_file_path(&path, table, add->path, arena, error));
+    parquet_expect_footer(table->store, path, add->size_bytes);
     return STATUS_OK;
+}
+
+/* Those of the block that holds the part. */
+static void ask_vectors(LookAhead *ahead, size_t number)
+{
+    size_t first = number - number % VECTORS_AT_ONCE, count = MIN(ahead->part_count - first, VECTORS_AT_ONCE);
+    if (atomic_fetch_or(&ahead->states[first], ASKED_VECTORS) & ASKED_VECTORS)
+        return;
+    const AddFile *files[VECTORS_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        files[i] = ahead->part_at(ahead->context, first + i).add;
+    deletion_vectors_expect(&ahead->snapshot->table, files, count);
+}
+
+void look_ahead_for_counts(const DeltaTable *table, const AddFile *const *files, size_t count, size_t number)
+{
+    if (number % VECTORS_AT_ONCE || !store_traits(table->store, table->path)->reads_ahead)
+        return;
+    size_t end = MIN(number + VECTORS_AT_ONCE, count);
+    Arena scratch = arena_on(table->runtime->budget);
+    Error ignored;
+    deletion_vectors_expect(table, files + number, end - number);
+    for (size_t i = number; i < end; i++)
+        if (stats_row_count(files[i]) < 0 && ask_footer(table, files[i], &scratch, &ignored))
+            break;
+    arena_release(&scratch);
 }
 
 /* Opening a stream is what asks for its first rows. */
@@ -76,13 +111,16 @@ void look_ahead_from(LookAhead *ahead, size_t number)
     Arena scratch = arena_on(ahead->snapshot->table.runtime->budget);
     Error ignored;
     Status status = STATUS_OK;
+    ask_vectors(ahead, number);
+    ask_vectors(ahead, MIN(number + FOOTERS_AHEAD, ahead->part_count - 1));
     for (size_t i = number + 1; !status && i < MIN(number + FOOTERS_AHEAD, ahead->part_count); i++)
         if (is_first_to(ahead, i, ASKED_FOOTER))
-            status = ask_footer(ahead, ahead->part_at(ahead->context, i).add, &scratch, &ignored);
+            status = ask_footer(&ahead->snapshot->table, ahead->part_at(ahead->context, i).add, &scratch, &ignored);
     int64_t size_bytes = 0;
+    int64_t most_bytes = (int64_t)CLAMP(budget_limit(scratch.budget) / 32, LEAST_BYTES_AHEAD, MOST_BYTES_AHEAD);
     for (size_t i = number + 1; !status && ahead->spec && i < MIN(number + PARTS_AHEAD, ahead->part_count); i++) {
         AheadPart part = ahead->part_at(ahead->context, i);
-        if ((size_bytes += CLAMP(part.add->size_bytes, 0, TIB)) > BYTES_AHEAD)
+        if ((size_bytes += CLAMP(part.add->size_bytes, 0, TIB)) > most_bytes)
             break;
         if (is_first_to(ahead, i, ASKED_ROWS))
             status = ask_rows(ahead, part, &scratch, &ignored);

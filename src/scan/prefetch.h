@@ -18,5 +18,7 @@ MUST_CHECK Status look_ahead_new(LookAhead **out, const Snapshot *snapshot, cons
                                  AheadPartAt part_at, const void *context, Arena *arena, Error *error);
 /* Says that a part is being opened, on any thread. `ahead` may be NULL. */
 void look_ahead_from(LookAhead *ahead, size_t number);
+/* For a loop that needs only each file's row count and deletion vector. Says that it has come to files[number]. */
+void look_ahead_for_counts(const DeltaTable *table, const AddFile *const *files, size_t count, size_t number);
 /* An AheadPartAt whose context is an AddFileList. */
 AheadPart look_ahead_file_at(const void *files, size_t number);

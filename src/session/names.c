@@ -5,6 +5,7 @@
 #include "expr/cast.h"
 #include "session/execution.h"
 #include "store/path.h"
+#include "store/requests.h"
 
 enum { MAX_NAME_BYTES = 255 };
 
@@ -87,21 +88,41 @@ Status run_locate_schema(SchemaPlace *out, Run *run, const char *name, Error *er
     return *name ? find_folder(out, run, run_warehouse(run), name, error) : STATUS_OK;
 }
 
+typedef struct {
+    const Run *run;
+    const char *parent;
+    StringList names;
+    bool *are_tables;
+} FolderSurvey;
+
+static Status examine_item(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)lane;
+    const FolderSurvey *survey = context;
+    Arena scratch = arena_on(survey->run->arena->budget);
+    Run own = *survey->run;
+    own.arena = &scratch;
+    TablePlace place = {.path = path_join(&scratch, survey->parent, survey->names.items[item])};
+    Status status = place.path ? examine_folder(&place, &own, error) : FAIL_NO_MEMORY(error, scratch.budget);
+    survey->are_tables[item] = place.exists || place.pointer;
+    arena_release(&scratch);
+    return status;
+}
+
 Status run_list_folders(StringList *out, Run *run, const char *folder, bool tables, Error *error)
 {
     Store *store = run->context->store;
     StoreEntryList entries = {0};
+    FolderSurvey survey = {.run = run, .parent = folder};
     TRY(store->list(store, folder, NULL, &entries, run->arena, error));
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *name = entries.items[i].name;
-        TablePlace place = {0};
-        if (!entries.items[i].is_folder || !name_is_valid(name))
-            continue;
-        NEED(place.path = path_join(run->arena, folder, name), run->arena, error);
-        TRY(examine_folder(&place, run, error));
-        if ((place.exists || place.pointer) == tables)
-            PUSH(*out, run->arena, error, name);
-    }
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].is_folder && name_is_valid(entries.items[i].name))
+            PUSH(survey.names, run->arena, error, entries.items[i].name);
+    ALLOC(survey.are_tables, survey.names.count, run->arena, error);
+    TRY(requests_run_each(store, folder, run->context->runtime, survey.names.count, examine_item, &survey, error));
+    for (size_t i = 0; i < survey.names.count; i++)
+        if (survey.are_tables[i] == tables)
+            PUSH(*out, run->arena, error, survey.names.items[i]);
     return STATUS_OK;
 }
 

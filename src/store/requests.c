@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
-enum { SMALL_ITEM_BYTES = 1 << 20 };
+enum {
+    SMALL_ITEM_BYTES = 1 << 20,
+    PAGE_BYTES = 8 << 20, /* what a full page of a listing takes once it is parsed */
+};
 
 size_t request_lanes(Store *store, const char *path, const Runtime *runtime, size_t count)
 {
@@ -27,6 +30,16 @@ Status requests_run(Runtime *runtime, size_t count, size_t lanes, PoolItem run, 
     return status;
 }
 
+Status requests_run_apart(size_t count, size_t lanes, PoolItem run, void *context, Budget *budget, Error *error)
+{
+    Pool *pool = pool_new(lanes);
+    if (!pool)
+        return FAIL_NO_MEMORY(error, budget);
+    Status status = pool_run(pool, count, 0, run, context, error);
+    pool_free(pool);
+    return status;
+}
+
 Status requests_run_each(Store *store, const char *path, Runtime *runtime, size_t count, PoolItem run, void *context,
                          Error *error)
 {
@@ -44,21 +57,24 @@ typedef struct {
 static Status list_item(void *context, size_t item, size_t lane, Error *error)
 {
     const FolderRequests *self = context;
-    TRY(runtime_check(self->runtime, error));
     return self->store->list(self->store, self->folders[item], NULL, &self->entries[item], &self->arenas[lane], error);
 }
 
-Status store_list_each(StoreEntryList *out, Store *store, const char *const *folders, size_t count, Runtime *runtime,
-                       Arena *arena, Error *error)
+size_t listing_lanes(size_t lanes, const Budget *budget)
 {
-    FolderRequests requests = {.store = store, .runtime = runtime, .folders = folders, .entries = out};
-    if (count <= 1) {
-        requests.arenas = arena;
-        return count ? list_item(&requests, 0, 0, error) : STATUS_OK;
-    }
-    size_t lanes = MIN(request_lanes(store, *folders, runtime, count), count);
-    TRY(arena_children(&requests.arenas, lanes, arena, error));
-    return requests_run(runtime, count, lanes, list_item, &requests, error);
+    return CLAMP(budget_limit(budget) / 4 / PAGE_BYTES, 1, lanes);
+}
+
+Status store_list_each(StoreEntryList *out, Store *store, const char *const *folders, size_t count, Arena *arena,
+                       Error *error)
+{
+    FolderRequests requests = {.store = store, .folders = folders, .entries = out};
+    size_t lanes =
+        count ? listing_lanes(store_parallel_requests(store_traits(store, *folders), count), arena->budget) : 1;
+    requests.arenas = arena;
+    if (MIN(lanes, count) > 1)
+        TRY(arena_children(&requests.arenas, lanes, arena, error));
+    return requests_run_apart(count, lanes, list_item, &requests, arena->budget, error);
 }
 
 static size_t depth_of(const char *path)

@@ -20,7 +20,6 @@
 enum {
     WIDE_LEVEL_FOLDERS = 64,
     LEAST_GROUPS = 16,
-    PAGE_BYTES = 8 << 20, /* what a full page of a listing takes once it is parsed */
 };
 
 typedef struct {
@@ -190,7 +189,7 @@ static Status run_due(TreeWalk *walk, Error *error)
 {
     const DeltaTable *root = walk->spec.root;
     size_t most_lanes = request_lanes(root->store, root->path, root->runtime, walk->due.count);
-    size_t lanes = CLAMP(budget_limit(root->runtime->budget) / 4 / PAGE_BYTES, 1, most_lanes);
+    size_t lanes = listing_lanes(most_lanes, root->runtime->budget);
     return requests_run(root->runtime, walk->due.count, lanes, run_item, walk, error);
 }
 

@@ -19,6 +19,7 @@
 #include "writer/data_writer.h"
 
 #include "store/path.h"
+#include "store/requests.h"
 #include "writer/assembler.h"
 #include "writer/cluster.h"
 #include "writer/inherit.h"
@@ -265,8 +266,12 @@ static Status write_pass(Writing *writing, PartitionList partitions, bool carrie
     const FileJob *job = &writing->job;
     size_t reserved_bytes = writer_reserve(writing->reservation, &job->options->snapshot->table);
     size_t memory_bytes = MAX(reserved_bytes - MIN(writing->reading_bytes, reserved_bytes), reserved_bytes / 4);
-    size_t lanes = CLAMP(memory_bytes / MAX(job->leaf_count * LANE_BYTES_PER_LEAF, LEAST_LANE_BYTES), 1,
-                         pool_thread_count(job->runtime->pool));
+    const DeltaTable *table = &job->options->snapshot->table;
+    int64_t decoded_bytes = 0;
+    for (size_t i = 0; i < partitions.count; i++)
+        decoded_bytes += (int64_t)rows_of_partition(writing, &partitions.items[i], carries_over).decoded_bytes;
+    size_t most_lanes = transfer_lanes(table->store, table->path, job->runtime, partitions.count, decoded_bytes);
+    size_t lanes = CLAMP(memory_bytes / MAX(job->leaf_count * LANE_BYTES_PER_LEAF, LEAST_LANE_BYTES), 1, most_lanes);
     PartitionWrites small = {.writing = writing, .memory_bytes = memory_bytes / lanes};
     PartitionWrites large = {.writing = writing, .memory_bytes = memory_bytes};
     for (size_t i = 0; i < partitions.count; i++) {
@@ -276,7 +281,7 @@ static Status write_pass(Writing *writing, PartitionList partitions, bool carrie
             PUSH(writes->partitions, arena, error, rows);
     }
     TRY(pool_run(job->runtime->pool, large.partitions.count, 1, write_partition, &large, error));
-    TRY(pool_run(job->runtime->pool, small.partitions.count, lanes, write_partition, &small, error));
+    TRY(requests_run(job->runtime, small.partitions.count, lanes, write_partition, &small, error));
     reservation_shrink(writing->reservation, writing->reading_bytes);
     return STATUS_OK;
 }
@@ -334,7 +339,9 @@ static Status write_all(WrittenFiles *out, Writing *writing, const FileOptions *
     ALLOC(writing->cursors, writing->lane_count, scratch, error);
     TRY(arena_children(&writing->cursor_arenas, writing->lane_count, scratch, error));
     TRY(arena_children(&writing->pass_arenas, 2, scratch, error));
-    TRY(arena_children(&writing->results, pool_thread_count(job->runtime->pool), arena, error));
+    const DeltaTable *table = &options->snapshot->table;
+    TRY(arena_children(&writing->results, request_lanes(table->store, table->path, job->runtime, SIZE_MAX), arena,
+                       error));
     TRY(partitions_new(&writing->partitions, &options->snapshot->schema, options->origins, !writing->optimize_write,
                        scratch, error));
 
@@ -354,31 +361,12 @@ Status data_write(WrittenFiles *out, Source *rows, const FileOptions *options, b
     Writing writing = {.source = rows, .optimize_write = optimize_write || options->clustering.keys.count};
     Arena scratch = arena_on(arena->budget);
     Status status = write_all(out, &writing, options, arena, &scratch, error);
+    Discards discards = {.table = &options->snapshot->table};
     for (size_t i = 0; status && i < writing.written.count; i++)
-        data_files_discard(&options->snapshot->table, &writing.written.items[i].files);
+        discards_add(&discards, &writing.written.items[i].files);
+    discards_finish(&discards);
     if (status)
         *out = (WrittenFiles){0};
     arena_release(&scratch);
     return status;
-}
-
-static Status discard_batch(const DeltaTable *table, const AddFile *files, size_t count, Arena *scratch, Error *error)
-{
-    const char **paths = NULL;
-    ALLOC(paths, count, scratch, error);
-    for (size_t i = 0; i < count; i++)
-        TRY(table_file_path(&paths[i], table, files[i].path, scratch, error));
-    table->store->discard(table->store, paths, count, table->path);
-    return STATUS_OK;
-}
-
-void data_files_discard(const DeltaTable *table, const AddFileList *files)
-{
-    size_t most = store_traits(table->store, table->path)->removal_batch_files;
-    for (size_t first = 0; first < files->count; first += most) {
-        Arena scratch = arena_on(table->runtime->budget);
-        Error ignored;
-        (void)discard_batch(table, files->items + first, MIN(most, files->count - first), &scratch, &ignored);
-        arena_release(&scratch);
-    }
 }

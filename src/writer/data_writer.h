@@ -11,6 +11,7 @@
 #include "delta/snapshot.h"
 #include "layout/sizing.h"
 #include "parquet/write/writer.h"
+#include "writer/discards.h"
 
 #define TAG_VORDER "SHOAL_VORDER"
 #define TAG_PAGES "SHOAL_PAGES"
@@ -61,6 +62,3 @@ typedef struct {
  */
 MUST_CHECK Status data_write(WrittenFiles *out, Source *rows, const FileOptions *options, bool optimize_write,
                              Arena *arena, Error *error);
-
-/* Deletes new files that no commit names. What can't be deleted is left for VACUUM. */
-void data_files_discard(const DeltaTable *table, const AddFileList *files);

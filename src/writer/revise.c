@@ -4,6 +4,7 @@
 #include "writer/revise.h"
 
 #include "scan/prefetch.h"
+#include "store/requests.h"
 #include "writer/inherit.h"
 #include "writer/revise_group.h"
 #include "writer/sink.h"
@@ -290,15 +291,18 @@ static Status revise_all(const Revision *revision, const FileOptions *options, A
     FileJob *job = &revising.job;
     Reservation *reservation = NULL;
     TRY(file_job_init(job, options, scratch, error));
-    int64_t most_bytes = 0;
-    for (size_t i = 0; i < revision->file_count; i++)
+    const DeltaTable *table = &options->snapshot->table;
+    int64_t most_bytes = 0, size_bytes = 0;
+    for (size_t i = 0; i < revision->file_count; i++) {
         most_bytes = MAX(most_bytes, MIN(revision->files[i].add->size_bytes, MOST_SHARE_BYTES));
+        size_bytes += MIN(revision->files[i].add->size_bytes, TIB);
+    }
+    size_t most_lanes = transfer_lanes(table->store, table->path, job->runtime, revision->file_count, size_bytes);
     size_t share_bytes = (size_t)CLAMP(most_bytes * MEMORY_PER_STORED_BYTE, LEAST_SHARE_BYTES, MOST_SHARE_BYTES);
     /* The patches may come from a sort, which has yet to ask for its memory. */
     TRY(reservation_new(&reservation, scratch, error));
     size_t memory_bytes = reservation_share(reservation, LEAST_SHARE_BYTES, SIZE_MAX);
-    size_t lanes =
-        CLAMP(memory_bytes / share_bytes, 1, MIN(pool_thread_count(job->runtime->pool), revision->file_count));
+    size_t lanes = CLAMP(memory_bytes / share_bytes, 1, MIN(most_lanes, revision->file_count));
     ASSUME(lanes > 0);
     job->memory_bytes = memory_bytes / lanes;
 
@@ -307,7 +311,7 @@ static Status revise_all(const Revision *revision, const FileOptions *options, A
     TRY(look_ahead_new(&revising.ahead, options->snapshot, whole_rows, revision->file_count, revised_file_at,
                        revision->files, scratch, error));
     TRY(arena_children(&revising.results, lanes, arena, error));
-    return pool_run(job->runtime->pool, revision->file_count, lanes, revise_file, &revising, error);
+    return requests_run(job->runtime, revision->file_count, lanes, revise_file, &revising, error);
 }
 
 Status revise_files(const Revision *revision, const FileOptions *options, Arena *arena, Error *error)
@@ -318,7 +322,9 @@ Status revise_files(const Revision *revision, const FileOptions *options, Arena 
     Arena scratch = arena_on(arena->budget);
     Status status = revise_all(revision, &untagged, arena, &scratch, error);
     arena_release(&scratch);
+    Discards discards = {.table = &options->snapshot->table};
     for (size_t i = 0; status && i < revision->file_count; i++)
-        data_files_discard(&options->snapshot->table, &revision->files[i].written.files);
+        discards_add(&discards, &revision->files[i].written.files);
+    discards_finish(&discards);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "column/order.h"
 #include "scan/scan.h"
+#include "store/requests.h"
 
 typedef struct {
     const Snapshot *snapshot;
@@ -46,13 +47,20 @@ static Status add_file(void *context, size_t item, size_t lane, Error *error)
     return status;
 }
 
+static Status add_files(Checksum *checksum, Error *error)
+{
+    const DeltaTable *table = &checksum->snapshot->table;
+    size_t count = checksum->files.count;
+    size_t lanes = transfer_lanes(table->store, table->path, table->runtime, count, files_size_bytes(&checksum->files));
+    return requests_run(table->runtime, count, lanes, add_file, checksum, error);
+}
+
 Status verify_same_rows(const Snapshot *old_table, AddFileList before, const Snapshot *new_table, AddFileList after,
                         Error *error)
 {
-    Pool *pool = old_table->table.runtime->pool;
     Checksum old = {.snapshot = old_table, .files = before}, new = {.snapshot = new_table, .files = after};
-    TRY(pool_run(pool, before.count, 0, add_file, &old, error));
-    TRY(pool_run(pool, after.count, 0, add_file, &new, error));
+    TRY(add_files(&old, error));
+    TRY(add_files(&new, error));
     if (old.row_count == new.row_count && old.sum == new.sum)
         return STATUS_OK;
     return FAIL(error, STATUS_INTERNAL,

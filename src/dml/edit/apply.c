@@ -20,6 +20,7 @@
 #include "dml/edit/change_data.h"
 #include "dml/edit/in_place.h"
 #include "exec/operators.h"
+#include "scan/prefetch.h"
 
 typedef struct {
     Edits *edits;
@@ -64,6 +65,21 @@ static Status remove_file(Applier *applier, size_t number, Error *error)
     applier->counts.copied_rows += live - lost;
     applier->counts.removed_files++;
     applier->counts.removed_bytes += file->size_bytes;
+    return STATUS_OK;
+}
+
+static Status remove_files(Applier *applier, Error *error)
+{
+    const Edits *edits = applier->edits;
+    const AddFile *all = edits->table->files.items;
+    LIST_OF(const AddFile *) files = {0};
+    for (size_t i = 0; i < edits->table->files.count; i++)
+        if (edits->files[i].is_dropped || edits->files[i].changed)
+            PUSH(files, applier->arena, error, &all[i]);
+    for (size_t i = 0; i < files.count; i++) {
+        look_ahead_for_counts(&edits->table->table, files.items, files.count, i);
+        TRY(remove_file(applier, (size_t)(files.items[i] - all), error));
+    }
     return STATUS_OK;
 }
 
@@ -223,9 +239,7 @@ Status edits_apply(ChangeCounts *out, Edits *edits, Source *inserts, bool keeps_
     counts->updated_rows = rows_with(clauses, MERGE_UPDATE);
     counts->deleted_rows = rows_with(clauses, MERGE_DELETE);
     TRY(edits_seal(edits, error));
-    for (size_t i = 0; i < edits->table->files.count; i++)
-        if (edits->files[i].is_dropped || edits->files[i].changed)
-            TRY(remove_file(applier, i, error));
+    TRY(remove_files(applier, error));
     TRY(write_rows(applier, inserts, keeps_apart, error));
     TRY(new_vectors_write(edits->vectors, error));
 

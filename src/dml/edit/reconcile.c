@@ -68,6 +68,8 @@ typedef struct {
     Arena *arena;
 } Findings;
 
+enum { VECTORS_AHEAD = 256 };
+
 static Status read_hidden(DeletedRows **out, const RowReconciler *self, const AddFile *file, Arena *arena, Error *error)
 {
     *out = NULL;
@@ -124,6 +126,21 @@ static Status examine(Findings *found, const RowReconciler *self, size_t number,
     return STATUS_OK;
 }
 
+/* Those that `examine` may read next, of the files that have stayed. */
+static void expect_vectors(const RowReconciler *self, size_t first)
+{
+    const AddFile *before[VECTORS_AHEAD], *after[VECTORS_AHEAD];
+    size_t count = 0;
+    for (size_t i = first; i < MIN(first + VECTORS_AHEAD, self->files.touched.count); i++) {
+        const FollowedFile *file = &self->files.all.items[self->files.touched.items[i]];
+        before[count] = file->before;
+        after[count] = file->after;
+        count += file->before && file->after;
+    }
+    deletion_vectors_expect(&self->pass.edits->table->table, before, count);
+    deletion_vectors_expect(&self->pass.edits->table->table, after, count);
+}
+
 static Status check_rules(const RowReconciler *self, bool moves_rows, Arena *arena, Error *error)
 {
     Findings found = {.moves_rows = moves_rows, .arena = arena};
@@ -133,6 +150,8 @@ static Status check_rules(const RowReconciler *self, bool moves_rows, Arena *are
     TRY(arena_child(&scratch, arena, error));
     for (size_t i = 0; i < self->files.touched.count; i++) {
         TRY(runtime_check(self->pass.edits->table->table.runtime, error));
+        if (i % VECTORS_AHEAD == 0)
+            expect_vectors(self, i);
         TRY(examine(&found, self, self->files.touched.items[i], scratch, error));
         arena_release(scratch);
     }

@@ -217,8 +217,10 @@ typedef struct {
 static void discard_revised(void *object)
 {
     const RevisedFiles *new = object;
+    Discards discards = {.table = &new->write->table};
     for (size_t i = 0; !new->write->keeps_files &&i < new->revision.file_count; i++)
-        data_files_discard(&new->write->table, &new->revision.files[i].written.files);
+        discards_add(&discards, &new->revision.files[i].written.files);
+    discards_finish(&discards);
 }
 
 Status table_write_revise(TableWrite *write, const Revision *revision, Error *error)

@@ -21,6 +21,7 @@
 #include "column/order.h"
 #include "delta/stats.h"
 #include "optimize/catch_up/search.h"
+#include "store/requests.h"
 
 enum { MASK_ROWS = 4096, MOST_PARTS = 16, LEAST_BAG_BYTES = 4 << 20 };
 
@@ -248,7 +249,9 @@ static Status find_part(CatchUp *self, size_t part, size_t part_count, Arena *sc
     TRY(sought_rows_new(&search->sought, DIV_UP((size_t)self->lost_count, part_count), part, part_count, scratch,
                         error));
     self->is_first_part = part == 0;
-    TRY(pool_run(search->snapshot->table.runtime->pool, self->changed.count, 0, read_input_item, self, error));
+    const DeltaTable *table = &search->snapshot->table;
+    TRY(requests_run_each(table->store, table->path, table->runtime, self->changed.count, read_input_item, self,
+                          error));
     search->places = self->places;
     TRY(search_outputs(search, error));
     /* An earlier search of whole row groups may have hidden this row in place of an equal one in another. */
@@ -296,19 +299,37 @@ static Status hide_lost_rows(CatchUp *self, Arena *lasting, Error *error)
     return STATUS_OK;
 }
 
-Status catch_up_task(Ledger *ledger, size_t task, TaskOutputs *outputs, Arena *arena, Error *error)
+typedef struct {
+    Ledger *ledger;
+    pthread_mutex_t lock; /* guards what the ledger's tasks share */
+    TaskOutputs *outputs;
+    LIST_OF(size_t) behind;
+    Arena *arenas; /* for each lane */
+} TasksBehind;
+
+static Status lose_task(TasksBehind *tasks, size_t task, const char *reason, Error *error)
 {
-    TrackedTask *tracked = &ledger->tasks[task];
-    if (tracked->loss || !tracked->is_behind)
-        return STATUS_OK;
+    pthread_mutex_lock(&tasks->lock);
+    Status status = ledger_lose(tasks->ledger, task, reason, error);
+    pthread_mutex_unlock(&tasks->lock);
+    return status;
+}
+
+static Status catch_up_task(void *context, size_t item, size_t lane, Error *error)
+{
+    TasksBehind *tasks = context;
+    size_t task = tasks->behind.items[item];
+    TrackedTask *tracked = &tasks->ledger->tasks[task];
+    TaskOutputs *outputs = &tasks->outputs[task];
+    Arena *arena = &tasks->arenas[lane];
     Arena scratch = arena_on(arena->budget);
     CatchUp self = {.task = tracked, .outputs = outputs, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = &scratch};
     Status status = hide_lost_rows(&self, arena, error);
     arena_release(&scratch);
     if (status == STATUS_NOT_FOUND)
-        return ledger_lose(ledger, task, "a file that shows which rows it deleted is gone", error);
+        return lose_task(tasks, task, "a file that shows which rows it deleted is gone", error);
     if (status == STATUS_CONFLICT)
-        return ledger_lose(ledger, task, error->message, error);
+        return lose_task(tasks, task, error->message, error);
     TRY(status);
     for (size_t i = 0; i < tracked->input_count; i++) {
         tracked->inputs[i].followed = tracked->inputs[i].current;
@@ -316,4 +337,24 @@ Status catch_up_task(Ledger *ledger, size_t task, TaskOutputs *outputs, Arena *a
     }
     tracked->is_behind = false;
     return STATUS_OK;
+}
+
+/* A task has all the threads and memory to itself, unless the tasks are so small that they mostly wait for a bucket. */
+Status catch_up_tasks(Ledger *ledger, TaskOutputs *outputs, Arena *arena, Error *error)
+{
+    TasksBehind tasks = {.ledger = ledger, .lock = PTHREAD_MUTEX_INITIALIZER, .outputs = outputs};
+    int64_t size_bytes = 0;
+    for (size_t task = 0; task < ledger->task_count; task++) {
+        if (ledger->tasks[task].loss || !ledger->tasks[task].is_behind)
+            continue;
+        PUSH(tasks.behind, arena, error, task);
+        size_bytes += files_size_bytes(&outputs[task].files);
+    }
+    if (!tasks.behind.count)
+        return STATUS_OK;
+    const DeltaTable *table = &outputs->snapshot->table;
+    size_t lanes = transfer_lanes(table->store, table->path, table->runtime, tasks.behind.count, size_bytes);
+    lanes = lanes > pool_thread_count(table->runtime->pool) ? lanes : 1;
+    TRY(arena_children(&tasks.arenas, lanes, arena, error));
+    return requests_run(table->runtime, tasks.behind.count, lanes, catch_up_task, &tasks, error);
 }

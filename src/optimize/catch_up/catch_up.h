@@ -15,7 +15,7 @@ typedef struct {
     int64_t *first_rows; /* for each input, the number of rows that the task read before it; NULL until needed */
 } TaskOutputs;
 
-/* Afterwards either the task is lost, or the outputs less their hidden rows hold exactly the live rows of the inputs as
+/* Afterwards either a task is lost, or its outputs less their hidden rows hold exactly the live rows of its inputs as
  * the ledger has them. Each call reads only the rows that were deleted since the last. `arena` holds `outputs`' lists.
  */
-MUST_CHECK Status catch_up_task(Ledger *ledger, size_t task, TaskOutputs *outputs, Arena *arena, Error *error);
+MUST_CHECK Status catch_up_tasks(Ledger *ledger, TaskOutputs *outputs, Arena *arena, Error *error);

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "column/order.h"
 #include "parquet/read/skipping.h"
+#include "store/requests.h"
 
 enum { MOST_SIEVED_ROWS = 1 << 16, SIEVE_BITS_PER_ROW = 256, LEAST_SIEVE_BITS = 1 << 20, MASK_ROWS = 4096 };
 
@@ -244,5 +245,8 @@ static Status search_item(void *context, size_t item, size_t lane, Error *error)
 Status search_outputs(RowSearch *search, Error *error)
 {
     ASSERT(!search->key_ranges || !search->places);
-    return pool_run(search->snapshot->table.runtime->pool, search->outputs.count, 0, search_item, search, error);
+    const DeltaTable *table = &search->snapshot->table;
+    size_t count = search->outputs.count;
+    size_t lanes = transfer_lanes(table->store, table->path, table->runtime, count, files_size_bytes(&search->outputs));
+    return requests_run(table->runtime, count, lanes, search_item, search, error);
 }

@@ -185,16 +185,27 @@ static Status prefer_earlier_fault(Status status, const TextStream *self, Error 
     return status;
 }
 
-static void note_end(const TextStream *self)
+/* Where each question is a request, the files are asked about together, once all have been read. */
+static Status note_end(const TextStream *self, Error *error)
 {
     TextSource *source = self->source;
+    const Context *context = source->context;
+    const FoundFile *file = self->reader.piece->file;
     const char *folder = source->scan.options.reject_folder;
-    if (atomic_exchange(&source->progress[self->split].is_read, true) || ++source->read_count < source->pieces.count ||
-        !source->rejected_count)
-        return;
-    runtime_notice(source->context->runtime, "rejected %" PRId64 " bad row(s) of %s. %s%s",
-                   (int64_t)source->rejected_count, source->scan.location,
-                   folder ? "They are in " : "To keep such rows, set badRecordsPath", folder ? folder : "");
+    bool checks = !source->scan.caller_checks_files;
+    bool is_first_reading = !atomic_exchange(&source->progress[self->split].is_read, true);
+    bool checks_together = is_first_reading && store_traits(context->store, file->path)->parallel_requests > 1;
+    if (checks && !checks_together)
+        TRY(found_file_check_unchanged(file, context->store, error));
+    if (!is_first_reading || ++source->read_count < source->pieces.count)
+        return STATUS_OK;
+    if (checks && checks_together)
+        TRY(found_files_check_unchanged(source->scan.files, context->store, context->runtime, error));
+    if (source->rejected_count)
+        runtime_notice(context->runtime, "rejected %" PRId64 " bad row(s) of %s. %s%s", (int64_t)source->rejected_count,
+                       source->scan.location, folder ? "They are in " : "To keep such rows, set badRecordsPath",
+                       folder ? folder : "");
+    return STATUS_OK;
 }
 
 static Status next_rows(Stream *stream, Vector *out, Arena *arena, Error *error)
@@ -202,16 +213,15 @@ static Status next_rows(Stream *stream, Vector *out, Arena *arena, Error *error)
     TextStream *self = (TextStream *)stream;
     const Type *schema = self->source->source.schema;
     const PieceProgress *progress = &self->source->progress[self->split];
+    bool had_ended = self->has_ended;
     for (out->count = 0; !out->count && !self->has_ended;)
         TRY(prefer_earlier_fault(read_batch(self, out, error), self, error));
     if (self->bad_count && !progress->rejected_count)
         TRY(record_rejects(self, error));
     if (self->has_ended ? self->bad_count != progress->rejected_count : self->bad_count > progress->rejected_count)
         return fail_file_changed(self->reader.piece->file, error);
-    if (self->has_ended && !self->source->scan.caller_checks_files)
-        TRY(found_file_check_unchanged(self->reader.piece->file, self->source->context->store, error));
-    if (self->has_ended)
-        note_end(self);
+    if (self->has_ended && !had_ended)
+        TRY(note_end(self, error));
     if (!out->count)
         return vector_init(out, schema, 0, arena, error);
     arena_adopt(arena, self->batch);
@@ -228,7 +238,10 @@ static Status open_split(Source *source, size_t split, bool allow_coded, Stream 
     (void)allow_coded;
     TextStream *self = NULL;
     ALLOC(self, 1, arena, error);
-    TRY(open_stream(self, (TextSource *)source, split, arena, error));
+    TextSource *text = (TextSource *)source;
+    found_files_look_ahead(text->scan.files, (size_t)(text->pieces.items[split].file - text->scan.files.items),
+                           text->context->store);
+    TRY(open_stream(self, text, split, arena, error));
     self->stream.next = next_rows;
     *out = &self->stream;
     return STATUS_OK;

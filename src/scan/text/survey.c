@@ -3,6 +3,8 @@
  */
 #include "scan/text/survey.h"
 
+#include "store/requests.h"
+
 enum { LEAST_PIECES_PER_ROUND = 32, RECORDS_PER_STEP = 1024 };
 
 typedef struct {
@@ -97,7 +99,12 @@ static Status survey_piece(void *context, size_t item, size_t lane, Error *error
 
 static Status survey_round(Shape *root, SurveyRound *round, size_t count, Arena *arena, Error *error)
 {
-    Status status = pool_run(round->context->runtime->pool, count, 0, survey_piece, round, error);
+    const Context *context = round->context;
+    int64_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        size_bytes += round->pieces[i].end_offset - round->pieces[i].start.offset;
+    size_t lanes = transfer_lanes(context->store, round->pieces->file->path, context->runtime, count, size_bytes);
+    Status status = requests_run(context->runtime, count, lanes, survey_piece, round, error);
     for (size_t i = 0; status && i < count; i++) {
         if (round->results[i].status) {
             *error = round->results[i].error;

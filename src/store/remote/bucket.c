@@ -71,6 +71,7 @@ Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *g
     NEED(bucket->root, arena, error);
     bucket->name = strstr(bucket->root, "://") + 3;
     *out = bucket;
+    TRY(arena_init_lock(&bucket->probing, arena, error));
     TRY(storage_options_read(&bucket->options, cloud, given, true, arena, error));
     TRY(credentials_settle_options(bucket, error));
     TRY(http_settle_options(&bucket->options, arena, error));

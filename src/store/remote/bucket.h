@@ -41,6 +41,7 @@ typedef struct {
     const Credential *_Atomic credential;
     _Atomic int64_t renew_ms; /* when to get another credential */
     atomic_bool has_answered, is_probed;
+    pthread_mutex_t probing;
     /* What its replies have shown so far. */
     atomic_bool mishandles_start; /* of a listing */
     _Atomic FolderKind folders;

@@ -11,11 +11,12 @@
 #include "store/remote/libcurl.h"
 #include "store/store.h"
 
-enum { MOST_IDLE = 64, MOST_BODY_BYTES = 64 << 20, TRANSFER_BYTES = 512 << 10 };
+/* A connection takes up to three file descriptors, of the 1,024 that a process often has. */
+enum { MOST_CONNECTIONS = 192, MOST_BODY_BYTES = 64 << 20, TRANSFER_BYTES = 512 << 10 };
 
 struct Http {
     pthread_mutex_t lock;
-    CURL *idle[MOST_IDLE]; /* each keeps its connection open */
+    CURL *idle[MOST_CONNECTIONS]; /* each keeps its connection open */
     size_t idle_count, busy_count;
     pthread_cond_t returned;
 };
@@ -68,7 +69,7 @@ static void return_handle(Http *http, CURL *handle)
     pthread_mutex_lock(&http->lock);
     http->busy_count--;
     pthread_cond_broadcast(&http->returned);
-    bool has_room = http->idle_count < MOST_IDLE;
+    bool has_room = http->idle_count < MOST_CONNECTIONS;
     if (has_room)
         http->idle[http->idle_count++] = handle;
     pthread_mutex_unlock(&http->lock);
@@ -303,7 +304,8 @@ Status http_send(Reply *out, Http *http, const StorageOptions *options, const Ex
     struct curl_slist *headers = NULL;
     TRY(list_headers(&headers, &exchange->headers, arena, error));
     TRY(buffer_in(&transfer.body, arena, error));
-    NEED(transfer.handle = take_handle(http, (size_t)option_number(options->max_concurrency, INT32_MAX)), arena, error);
+    NEED(transfer.handle = take_handle(http, (size_t)option_number(options->max_concurrency, MOST_CONNECTIONS)), arena,
+         error);
     transfer.moved_ms = clock_now_ms();
     configure(&transfer, options, headers);
     CURLcode code = libcurl()->easy_perform(transfer.handle);

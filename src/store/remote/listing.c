@@ -184,10 +184,8 @@ static int by_name_then_folder(const void *a, const void *b)
 Status objects_list(Bucket *bucket, const char *folder, const char *after, StoreEntryList *out, Arena *arena,
                     Error *error)
 {
-    Listing listing = {.bucket = bucket,
-                       .after = after,
-                       .asks_start = after && !bucket->mishandles_start && !bucket->options.secret,
-                       .arena = arena};
+    Listing listing = {
+        .bucket = bucket, .after = after, .asks_start = after && !bucket->mishandles_start, .arena = arena};
     TRY(list_folder(&listing, folder, error));
     if (listing.asks_start && !listing.entries.count && bucket->cloud == CLOUD_AZURE) {
         listing.asks_start = false;

@@ -67,11 +67,8 @@ Status objects_refuse_lock(const Bucket *bucket, Error *error)
                 provider ? "AWS_S3_LOCKING_PROVIDER" : bucket->options.lock_option, bucket->root);
 }
 
-Status objects_probe(Bucket *bucket, const char *path, Arena *scratch, Error *error)
+static Status create_twice(Bucket *bucket, const char *path, Arena *scratch, Error *error)
 {
-    TRY(objects_refuse_lock(bucket, error));
-    if (!bucket->options.endpoint || bucket->is_probed)
-        return STATUS_OK;
     Uuid id;
     bool may_exist = false;
     Error ignored;
@@ -90,4 +87,18 @@ Status objects_probe(Bucket *bucket, const char *path, Arena *scratch, Error *er
                     bucket->root);
     bucket->is_probed = status == STATUS_EXISTS;
     return bucket->is_probed ? STATUS_OK : status;
+}
+
+Status objects_probe(Bucket *bucket, const char *path, Arena *scratch, Error *error)
+{
+    TRY(objects_refuse_lock(bucket, error));
+    if (!bucket->options.endpoint || bucket->is_probed)
+        return STATUS_OK;
+    /* Writers that begin together wait for the first one's answer. After a failure each asks for itself, at once. */
+    bool is_first = pthread_mutex_trylock(&bucket->probing) == 0;
+    Status status = is_first ? create_twice(bucket, path, scratch, error) : STATUS_OK;
+    if (!is_first)
+        pthread_mutex_lock(&bucket->probing);
+    pthread_mutex_unlock(&bucket->probing);
+    return is_first || bucket->is_probed ? status : create_twice(bucket, path, scratch, error);
 }

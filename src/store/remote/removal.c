@@ -9,6 +9,7 @@
 #include "store/remote/onelake.h"
 #include "store/remote/signature.h"
 #include "store/remote/xml.h"
+#include "store/requests.h"
 
 enum { S3_BATCH_KEYS = 1000, AZURE_BATCH_KEYS = 256 };
 
@@ -160,14 +161,10 @@ static Status remove_one(void *context, size_t item, size_t lane, Error *error)
     return status;
 }
 
-/* Unlike requests_run, it asks no memory of the statement, which may be clearing up for the lack of it. */
 static Status run_requests(Removal *removal, size_t count, PoolItem run, Error *error)
 {
-    Pool *pool = pool_new(store_parallel_requests(objects_traits(removal->bucket), count));
-    NEED(pool, removal->bucket->arena, error);
-    Status status = pool_run(pool, count, 0, run, removal, error);
-    pool_free(pool);
-    return status;
+    size_t lanes = store_parallel_requests(objects_traits(removal->bucket), count);
+    return requests_run_apart(count, lanes, run, removal, removal->bucket->arena->budget, error);
 }
 
 static size_t keys_to_a_request(const Bucket *bucket)

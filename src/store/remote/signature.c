@@ -163,8 +163,12 @@ static Status sign_azure(Exchange *exchange, const StringMap *query, const Signe
         if (text_starts_with(text_of(headers->items[i].key), "x-ms-"))
             buffer_printf(text, "%s:%s\n", headers->items[i].key, headers->items[i].value);
     buffer_printf(text, "/%s%s", signer->account, path_of(exchange->url));
-    for (size_t i = 0; i < query->count; i++)
-        buffer_printf(text, "\n%s:%s", query->items[i].key, query->items[i].value);
+    for (size_t i = 0; i < query->count; i++) {
+        buffer_append_byte(text, '\n');
+        for (const char *at = query->items[i].key; *at; at++)
+            buffer_append_byte(text, (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at));
+        buffer_printf(text, ":%s", query->items[i].value);
+    }
     TRY(buffer_check(text, error));
 
     Text key = base64_decode(text_of(signer->credential->secret), arena);
