@@ -12,7 +12,6 @@
  */
 #include "maintenance/maintain.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/system.h"
@@ -22,12 +21,12 @@
 #include "exec/result.h"
 #include "maintenance/health/survey.h"
 #include "maintenance/statistics/analyze.h"
-#include "maintenance/table_loop.h"
 #include "maintenance/vacuum/vacuum.h"
 #include "optimize/advise/automatic.h"
 #include "store/path.h"
 #include "store/requests.h"
 #include "table/folder_tree.h"
+#include "table/table_loop.h"
 
 /* A rewrite of more than this keeps many threads busy by itself, and takes long enough to want its progress shown. */
 #define MOST_SMALL_REWRITE_BYTES (64 * MIB)
@@ -54,15 +53,15 @@ typedef struct {
     int64_t budget_bytes; /* that is left */
 } MaintainRun;
 
-/* What the work on one table has at hand. */
-typedef struct {
-    MaintainJob *job;
-    const Maintain *request;
-    WorkloadFinder queries;
-    const DeltaTable *table;
-    const Context *context;
-    Arena *scratch;
-} Visit;
+static MaintainJob *job_of(const TableTurn *turn)
+{
+    return (MaintainJob *)turn->job;
+}
+
+static MaintainRun *run_of(const TableTurn *turn)
+{
+    return turn->caller;
+}
 
 typedef struct {
     const DeltaTable *table;
@@ -106,48 +105,48 @@ static Status find_inner_shortcut(const char **out, const DeltaTable *table, con
 }
 
 /* Ends the job if the table has opted out, which it may do while others are worked on. */
-static Status load_latest(const Snapshot **out, const Visit *visit, Error *error)
+static Status load_latest(const Snapshot **out, const TableTurn *turn, Error *error)
 {
-    TRY(snapshot_load(out, visit->table, LATEST_VERSION, visit->scratch, error));
-    visit->job->base.version = (*out)->version;
+    TRY(snapshot_load(out, turn->table, LATEST_VERSION, turn->scratch, error));
+    turn->job->version = (*out)->version;
     if ((*out)->properties.maintained == FLAG_FALSE)
-        visit->job->base.outcome = "optedOut";
+        turn->job->outcome = "optedOut";
     return STATUS_OK;
 }
 
 /* Gives the query log to a table with AUTO. A dry run stores nothing, and needs the records each time that it plans. */
-static Status feed_log(LogRecords *out, const Visit *visit, const Snapshot *table, Error *error)
+static Status feed_log(LogRecords *out, const TableTurn *turn, const Snapshot *table, Error *error)
 {
     Workload workload;
     const char *shortcut = NULL;
-    if (!visit->queries.find || !table->properties.auto_clustering || visit->job->is_fed)
+    if (!run_of(turn)->queries.find || !table->properties.auto_clustering || job_of(turn)->is_fed)
         return STATUS_OK;
-    TRY(visit->queries.find(visit->queries.log, &workload, table, visit->scratch, error));
-    TRY(records_of_log(out, &workload, table, visit->scratch, error));
-    TRY(find_inner_shortcut(&shortcut, visit->table, &(OptimizePlan){0}, visit->scratch, error));
-    visit->job->is_fed = !visit->request->dry_run && !shortcut;
-    return visit->job->is_fed ? records_add_log(table, *out, visit->scratch, error) : STATUS_OK;
+    TRY(run_of(turn)->queries.find(run_of(turn)->queries.log, &workload, table, turn->scratch, error));
+    TRY(records_of_log(out, &workload, table, turn->scratch, error));
+    TRY(find_inner_shortcut(&shortcut, turn->table, &(OptimizePlan){0}, turn->scratch, error));
+    job_of(turn)->is_fed = !run_of(turn)->request->dry_run && !shortcut;
+    return job_of(turn)->is_fed ? records_add_log(table, *out, turn->scratch, error) : STATUS_OK;
 }
 
 /* There is a plan unless this ends the job. */
-static Status plan_job(OptimizePlan *plan, const Visit *visit, OptimizeRequest request, Error *error)
+static Status plan_job(OptimizePlan *plan, const TableTurn *turn, OptimizeRequest request, Error *error)
 {
-    MaintainJob *job = visit->job;
+    MaintainJob *job = job_of(turn);
     const Snapshot *snapshot = NULL;
     const char *shortcut = NULL;
-    TRY(load_latest(&snapshot, visit, error));
+    TRY(load_latest(&snapshot, turn, error));
     job->rewritten = (FileTally){0};
     job->gain = 0;
     if (job->base.outcome)
         return STATUS_OK;
-    request.keeps_vorder = visit->request->keeps_vorder;
+    request.keeps_vorder = run_of(turn)->request->keeps_vorder;
     LogRecords fed = {0};
-    TRY(feed_log(&fed, visit, snapshot, error));
-    TRY(automatic_choose_keys_after(&request, snapshot, fed, visit->context, visit->scratch, error));
-    TRY(optimize_plan(plan, snapshot, &request, visit->context->settings, visit->scratch, error));
-    TRY(find_inner_shortcut(&shortcut, visit->table, plan, visit->scratch, error));
+    TRY(feed_log(&fed, turn, snapshot, error));
+    TRY(automatic_choose_keys_after(&request, snapshot, fed, turn->context, turn->scratch, error));
+    TRY(optimize_plan(plan, snapshot, &request, turn->context->settings, turn->scratch, error));
+    TRY(find_inner_shortcut(&shortcut, turn->table, plan, turn->scratch, error));
     if (shortcut) {
-        table_job_pass_over(&job->base, shortcut, visit->table->runtime);
+        table_job_pass_over(&job->base, shortcut, turn->table->runtime);
         return STATUS_OK;
     }
     job->rewritten = health_rewritten(plan);
@@ -170,27 +169,20 @@ static Pace choose_pace(const MaintainJob *job, size_t snapshot_bytes, size_t sh
     return computes ? PACE_SMALL : PACE_WAITING;
 }
 
-static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context, Arena *scratch,
-                       Error *error)
+static Status rank_job(const TableTurn *turn, Error *error)
 {
-    const MaintainRun *run = caller;
-    MaintainJob *job = (MaintainJob *)base;
-    Visit visit = {.job = job,
-                   .request = run->request,
-                   .queries = run->queries,
-                   .table = table,
-                   .context = context,
-                   .scratch = scratch};
-    OptimizePlan plan;
+    const MaintainRun *run = run_of(turn);
+    MaintainJob *job = job_of(turn);
+    OptimizePlan plan = {0};
     AddFileList lacking = {0};
-    TRY(plan_job(&plan, &visit, (OptimizeRequest){0}, error));
-    if (base->outcome)
+    TRY(plan_job(&plan, turn, (OptimizeRequest){0}, error));
+    if (job->base.outcome)
         return STATUS_OK;
     if (run->request->dry_run || !job->rewritten.file_count)
-        TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, scratch, error));
+        TRY(analyze_find_files(&lacking, plan.snapshot, GAPS_IN_BOUNDED, turn->scratch, error));
     job->analyzed_count = (int64_t)lacking.count;
     job->has_rewrite = job->rewritten.file_count > 0;
-    job->pace = choose_pace(job, scratch->size_bytes, run->loop->share_bytes);
+    job->pace = choose_pace(job, turn->scratch->size_bytes, run->loop->share_bytes);
     if (!job->rewritten.file_count &&
         (run->request->dry_run || (!lacking.count && !run->request->vacuums && !needs_checkpoint(plan.snapshot))))
         job->base.outcome = "healthy";
@@ -198,12 +190,12 @@ static Status rank_job(void *caller, TableJob *base, const DeltaTable *table, co
 }
 
 /* The tasks that were finished before a conflict or the deadline are committed, and are counted here. */
-static Status optimize_job(const Visit *visit, const OptimizePlan *plan, Error *error)
+static Status optimize_job(const TableTurn *turn, const OptimizePlan *plan, Error *error)
 {
-    MaintainJob *job = visit->job;
-    Runtime *runtime = visit->table->runtime;
+    MaintainJob *job = job_of(turn);
+    Runtime *runtime = turn->table->runtime;
     OptimizeProgress progress = {0};
-    Status status = optimize_execute(&progress, plan, visit->scratch, error);
+    Status status = optimize_execute(&progress, plan, turn->scratch, error);
     job->removed.file_count += progress.removed.total.file_count;
     job->added.file_count += progress.added.total.file_count;
     job->added.size_bytes += progress.added.total.size_bytes;
@@ -217,98 +209,84 @@ static Status optimize_job(const Visit *visit, const OptimizePlan *plan, Error *
     return runtime_check(runtime, error);
 }
 
-static Status finish_job(const Visit *visit, Error *error)
+static Status finish_job(const TableTurn *turn, Error *error)
 {
-    MaintainJob *job = visit->job;
+    MaintainJob *job = job_of(turn);
     const Snapshot *latest = NULL;
     Source *ignored = NULL;
     Analysis analysis;
-    arena_release(visit->scratch);
-    TRY(load_latest(&latest, visit, error));
+    arena_release(turn->scratch);
+    TRY(load_latest(&latest, turn, error));
     if (job->base.outcome)
         return STATUS_OK;
     TRY(features_check(latest, ACCESS_METADATA, error));
-    TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, visit->scratch, error));
+    TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, turn->scratch, error));
     job->analyzed_count += analysis.file_count;
     if (analysis.file_count)
-        TRY(snapshot_refresh(&latest, latest, LATEST_VERSION, visit->scratch, error));
+        TRY(snapshot_refresh(&latest, latest, LATEST_VERSION, turn->scratch, error));
     if (needs_checkpoint(latest)) {
         TRY(checkpoint_write(latest, error));
         job->is_checkpointed = true;
         TRY(log_clean_up(latest, clock_now_ms(), error));
     }
-    if (visit->request->vacuums)
-        TRY(table_vacuum(&ignored, &job->vacuumed, latest, &(Vacuum){0}, visit->context, visit->scratch, error));
-    job->is_vacuumed = visit->request->vacuums;
+    if (run_of(turn)->request->vacuums)
+        TRY(table_vacuum(&ignored, &job->vacuumed, latest, &(Vacuum){0}, turn->context, turn->scratch, error));
+    job->is_vacuumed = run_of(turn)->request->vacuums;
     return STATUS_OK;
 }
 
 /* `plan` is NULL if nothing is to be rewritten. */
-static Status carry_out(const Visit *visit, const OptimizePlan *plan, const char *outcome, Error *error)
+static Status carry_out(const TableTurn *turn, const OptimizePlan *plan, const char *outcome, Error *error)
 {
-    if (!visit->request->dry_run) {
+    if (!run_of(turn)->request->dry_run) {
         if (plan)
-            TRY(optimize_job(visit, plan, error));
-        TRY(finish_job(visit, error));
+            TRY(optimize_job(turn, plan, error));
+        TRY(finish_job(turn, error));
     }
-    if (!visit->job->base.outcome)
-        visit->job->base.outcome = outcome;
+    if (!turn->job->outcome)
+        turn->job->outcome = outcome;
     return STATUS_OK;
 }
 
 /* It is planned again, since the table may have changed while others were worked on. Its notices have been given. A job
  * that has outgrown its allowance is left for step 4.
  */
-static Status run_whole_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context,
-                            Arena *scratch, Error *error)
+static Status run_whole_job(const TableTurn *turn, Error *error)
 {
-    const MaintainRun *run = caller;
-    MaintainJob *job = (MaintainJob *)base;
-    Visit visit = {.job = job,
-                   .request = run->request,
-                   .queries = run->queries,
-                   .table = table,
-                   .context = context,
-                   .scratch = scratch};
+    const MaintainRun *run = run_of(turn);
+    MaintainJob *job = job_of(turn);
     OptimizePlan plan;
     bool dry_run = run->request->dry_run;
     if (!dry_run && job->has_rewrite)
-        TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true}, error));
-    if (base->outcome || job->rewritten.size_bytes > job->allowed_bytes)
+        TRY(plan_job(&plan, turn, (OptimizeRequest){.is_quiet = true}, error));
+    if (job->base.outcome || job->rewritten.size_bytes > job->allowed_bytes)
         return STATUS_OK;
     job->spent_bytes = MAX(job->spent_bytes, job->rewritten.size_bytes);
     if (!job->rewritten.file_count)
-        return carry_out(&visit, NULL, job->removed.file_count ? "optimized" : "healthy", error);
-    return carry_out(&visit, &plan, dry_run ? "planned" : "optimized", error);
+        return carry_out(turn, NULL, job->removed.file_count ? "optimized" : "healthy", error);
+    return carry_out(turn, &plan, dry_run ? "planned" : "optimized", error);
 }
 
 /* These jobs run alone, so they can share the budget. What others have handed back may be enough for all of one. */
-static Status run_part_of_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context,
-                              Arena *scratch, Error *error)
+static Status run_part_of_job(const TableTurn *turn, Error *error)
 {
-    MaintainRun *run = caller;
-    MaintainJob *job = (MaintainJob *)base, whole = *job;
-    Visit visit = {.job = job,
-                   .request = run->request,
-                   .queries = run->queries,
-                   .table = table,
-                   .context = context,
-                   .scratch = scratch};
+    MaintainRun *run = run_of(turn);
+    MaintainJob *job = job_of(turn), whole = *job;
     OptimizePlan plan;
     bool dry_run = run->request->dry_run;
     if (run->budget_bytes)
-        TRY(plan_job(&plan, &visit, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, error));
-    if (base->outcome)
+        TRY(plan_job(&plan, turn, (OptimizeRequest){.is_quiet = true, .budget_bytes = run->budget_bytes}, error));
+    if (job->base.outcome)
         return STATUS_OK;
     if (!run->budget_bytes || !job->rewritten.file_count) {
         job->rewritten = whole.rewritten;
         job->gain = whole.gain;
-        return carry_out(&visit, NULL, "overBudget", error);
+        return carry_out(turn, NULL, "overBudget", error);
     }
     run->budget_bytes -= job->rewritten.size_bytes;
     if (job->rewritten.size_bytes >= whole.rewritten.size_bytes)
-        return carry_out(&visit, &plan, dry_run ? "planned" : "optimized", error);
-    return carry_out(&visit, &plan, dry_run ? "partlyPlanned" : "partlyOptimized", error);
+        return carry_out(turn, &plan, dry_run ? "planned" : "optimized", error);
+    return carry_out(turn, &plan, dry_run ? "partlyPlanned" : "partlyOptimized", error);
 }
 
 /* Steps 2 to 4. */
@@ -375,7 +353,7 @@ Status maintain_tables(Source **out, const char *root, const Maintain *request, 
     TRY(table_loop_begin(&run.loop, &jobs, sizeof(MaintainJob), root, &request->filter, context, arena, error));
     run.loop->deadline_ms = request->time_limit_ms ? start_ms + request->time_limit_ms : 0;
     TRY(table_loop_run(run.loop, "planning tables", jobs, rank_job, &run, error));
-    qsort((void *)jobs.items, jobs.count, sizeof *jobs.items, by_gain);
+    qsort((void *)jobs.items, jobs.count, sizeof(TableJob *), by_gain);
     TRY(spend_budget(&run, jobs, arena, error));
 
     TRY(result_new(&result,

@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "exec/result.h"
-#include "maintenance/table_loop.h"
 #include "session/advice_statements.h"
 #include "session/query_logs.h"
 #include "table/keys.h"
+#include "table/table_loop.h"
 
 #define ADVICE_COLUMNS                                                                                            \
     "keys array<string>, bytesRead bigint, shareRead double, shareReadNow double, path string, "                  \
@@ -124,15 +124,12 @@ static Status advise_table(const AdviseRun *advise, const Snapshot *table, Arena
     return STATUS_OK;
 }
 
-static Status advise_job(void *caller, TableJob *job, const DeltaTable *table, const Context *context, Arena *scratch,
-                         Error *error)
+static Status advise_job(const TableTurn *turn, Error *error)
 {
-    (void)job;
-    (void)context;
-    const AdviseRun *advise = caller;
+    const AdviseRun *advise = turn->caller;
     const Snapshot *snapshot = NULL;
-    TRY(snapshot_load(&snapshot, table, LATEST_VERSION, scratch, error));
-    TRY(advise_table(advise, snapshot, scratch, error));
+    TRY(snapshot_load(&snapshot, turn->table, LATEST_VERSION, turn->scratch, error));
+    TRY(advise_table(advise, snapshot, turn->scratch, error));
     result_null(advise->result);
     result_null(advise->result);
     return STATUS_OK;

@@ -7,7 +7,7 @@
 
 #include "maintenance/health/page.h"
 #include "maintenance/health/report.h"
-#include "maintenance/table_loop.h"
+#include "table/table_loop.h"
 
 /* The files that all the maps draw together, unless that leaves a table fewer than the least. */
 enum { PAGE_DRAWN_FILES = 200 * 1000, LEAST_DRAWN_FILES = 100 };
@@ -57,17 +57,18 @@ static Status keep_json(LakehouseRun *run, HealthJob *job, const Health *health,
     return status;
 }
 
-static Status measure_job(void *caller, TableJob *base, const DeltaTable *table, const Context *context, Arena *scratch,
-                          Error *error)
+static Status measure_job(const TableTurn *turn, Error *error)
 {
-    LakehouseRun *run = caller;
-    HealthJob *job = (HealthJob *)base;
+    LakehouseRun *run = turn->caller;
+    HealthJob *job = (HealthJob *)turn->job;
+    const Settings *settings = turn->context->settings;
+    Arena *scratch = turn->scratch;
     const Snapshot *snapshot = NULL;
     Health health;
     FindingList findings;
-    TRY(snapshot_load(&snapshot, table, LATEST_VERSION, scratch, error));
-    TRY(health_measure(&health, snapshot, context->settings, scratch, error));
-    TRY(health_find(&findings, &health, job->name, context->settings, scratch, error));
+    TRY(snapshot_load(&snapshot, turn->table, LATEST_VERSION, scratch, error));
+    TRY(health_measure(&health, snapshot, settings, scratch, error));
+    TRY(health_find(&findings, &health, job->name, settings, scratch, error));
     job->has_unreadable_files = health.footers.unreadable_count > 0;
     job->gain_bytes = health_gain_bytes(health.plan);
     job->garbage_bytes = health.garbage.size_bytes;
@@ -76,7 +77,7 @@ static Status measure_job(void *caller, TableJob *base, const DeltaTable *table,
         keep_row(run, job, &health, &findings);
     else
         TRY(keep_json(run, job, &health, &findings, scratch, error));
-    base->outcome = "measured";
+    job->base.outcome = "measured";
     return STATUS_OK;
 }
 
@@ -110,7 +111,7 @@ static Status measure_all(LakehouseRun *run, const Lakehouse *lakehouse, const C
     }
     TRY(table_loop_run(run->loop, "measuring tables", run->jobs, measure_job, run, error));
     if (run->jobs.count)
-        qsort((void *)run->jobs.items, run->jobs.count, sizeof *run->jobs.items, by_need);
+        qsort((void *)run->jobs.items, run->jobs.count, sizeof(TableJob *), by_need);
     return STATUS_OK;
 }
 

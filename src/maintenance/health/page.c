@@ -36,19 +36,19 @@ typedef struct {
     const Type *type;
     size_t skipped_bytes;
     Bounds ends;
-} Axis;
+} MapAxis;
 
 static bool has_both(const Bounds *bounds)
 {
     return bounds->has_min && bounds->has_max;
 }
 
-static long double axis_number(const Axis *axis, Value value)
+static long double axis_number(const MapAxis *axis, Value value)
 {
     return spread_number(axis->type, value, axis->skipped_bytes);
 }
 
-static void axis_include(Axis *axis, const Bounds *bounds)
+static void axis_include(MapAxis *axis, const Bounds *bounds)
 {
     if (!has_both(bounds))
         return;
@@ -61,14 +61,14 @@ static void axis_include(Axis *axis, const Bounds *bounds)
 }
 
 /* Where a value lies between the ends, from 0 to AXIS_STEPS. */
-static int64_t axis_step(const Axis *axis, Value value)
+static int64_t axis_step(const MapAxis *axis, Value value)
 {
     long double low = axis_number(axis, axis->ends.min), length = axis_number(axis, axis->ends.max) - low;
     return length > 0 ? (int64_t)(CLAMP((axis_number(axis, value) - low) / length, 0, 1) * AXIS_STEPS + 0.5L) : 0;
 }
 
 /* [number, text] */
-static void put_end(Buffer *json, const Axis *axis, Value value)
+static void put_end(Buffer *json, const MapAxis *axis, Value value)
 {
     ValueText space;
     Text text = value_format(&space, axis->type, value, NULL);
@@ -94,12 +94,12 @@ static void put_map(Buffer *json, const Maps *maps, const Snapshot *table, const
                     const MeasuredPartition *partition, size_t most)
 {
     size_t count = partition ? partition->files.count : table->files.count, drawn = MIN(count, most);
-    Axis axes[MOST_HEALTH_COLUMNS];
+    MapAxis axes[MOST_HEALTH_COLUMNS];
     json_open(json, NULL, '{');
     json_put_int64(json, "count", (int64_t)count);
     json_open(json, "ends", '[');
     for (size_t k = 0; k < maps->columns.count; k++) {
-        axes[k] = (Axis){.type = maps->columns.items[k].type, .skipped_bytes = maps->skipped[k]};
+        axes[k] = (MapAxis){.type = maps->columns.items[k].type, .skipped_bytes = maps->skipped[k]};
         for (size_t i = 0; i < drawn; i++)
             axis_include(&axes[k], &files[k * table->files.count + drawn_file(partition, count, i, drawn)].bounds);
         json_open(json, NULL, '[');

@@ -1,4 +1,4 @@
-#include "maintenance/table_loop.h"
+#include "table/table_loop.h"
 
 #include "base/system.h"
 
@@ -94,11 +94,12 @@ static Status run_job(void *context, size_t item, size_t lane, Error *error)
     own.runtime = &runtime;
     DeltaTable table = context_table(&own, job->table.path);
     Arena scratch = arena_on(runtime.budget);
+    TableTurn turn = {.caller = group->caller, .job = job, .table = &table, .context = &own, .scratch = &scratch};
 
     int64_t start_us = clock_now_us();
     Status status = runtime_check(&runtime, error);
     if (!status)
-        status = group->work(group->caller, job, &table, &own, &scratch, error);
+        status = group->work(&turn, error);
     arena_release(&scratch);
     job->duration_us += MAX(clock_now_us() - start_us, 0);
     job->version = MAX(job->version, runtime.committed_version);

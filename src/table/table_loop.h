@@ -44,9 +44,16 @@ typedef struct {
     pthread_mutex_t lock; /* guards that arena while a loop runs, and whatever else the caller's work shares */
 } TableLoop;
 
-/* `table` and `context` have the table's own runtime. */
-typedef Status (*TableWork)(void *caller, TableJob *job, const DeltaTable *table, const Context *context,
-                            Arena *scratch, Error *error);
+/* What the work on one table has at hand. */
+typedef struct {
+    void *caller;
+    TableJob *job;
+    const DeltaTable *table; /* this and `context` have the table's own runtime */
+    const Context *context;
+    Arena *scratch;
+} TableTurn;
+
+typedef Status (*TableWork)(const TableTurn *turn, Error *error);
 
 /* Finds the tables, and makes a zeroed job of `job_bytes` for each, at the pace that suits reading its log. One in a
  * OneLake shortcut gets a notice, and is done already, since what a shortcut points to is for its owner to look after.
