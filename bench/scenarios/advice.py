@@ -102,7 +102,7 @@ def _build_missing(tables: Mapping[Path, Path | None], build: Callable[[dict[Pat
     `build` gets the folder in which to make each. A copy shares the original's files, which no engine changes.
     """
     began = time.monotonic()
-    partials = {folder: folder.with_name(f"{folder.name}.partial") for folder in tables if not folder.exists()}
+    partials = {folder: folder.parent / "partial" / folder.name for folder in tables if not folder.exists()}
     for folder, partial in partials.items():
         shutil.rmtree(partial, ignore_errors=True)
         if original := tables[folder]:
@@ -158,8 +158,8 @@ def _lay_out(bench: Bench, table: Path, advised: Mapping[str, Any], root: Path) 
     keys, script, layouts = sorted(advised["keys"]), ";\n".join(advised["statements"]), {}
     if script:
         digest = hashlib.sha256(bench.program.read_bytes() + script.encode()).hexdigest()[:12]
-        folder = root / "shoal" / f"{table.name}-{digest}"
-        for stale in set(folder.parent.glob(f"{table.name}-*")) - {folder}:
+        folder = root / "shoal" / digest / table.name  # the log knows it by this name
+        for stale in set(root.glob(f"shoal/*/{table.name}")) - {folder}:
             shutil.rmtree(stale)
         layouts[SHOAL] = _kept(folder, lambda to: bench.sql(script.replace(table_sql(table), table_sql(to))), table)
     if keys:

@@ -25,10 +25,10 @@ typedef struct {
     double run_bits;    /* of one run */
     double least_bits;  /* bits per row at best, with one run for each value */
     uint32_t *digits;   /* of the sample's rows */
-} SampledColumn;
+} VorderSampledColumn;
 
 struct SampleRows {
-    SampledColumn *columns;
+    VorderSampledColumn *columns;
     double rate; /* the share of all rows that were drawn */
     RowDigest *digests;
     uint16_t *slots; /* a hash table of each group's first row, plus 1 */
@@ -36,21 +36,21 @@ struct SampleRows {
     uint16_t *sizes, *last_rows; /* by a group's first row */
 };
 
-static SampledColumn measure_column(const Vector *vector)
+static VorderSampledColumn measure_column(const Vector *vector)
 {
     unsigned width = vector->dictionary ? bit_width((vector->dictionary->count - 1) | 1) : 1;
     double null_share = (double)vector_null_count(vector) / (double)vector->count;
     double level_bits = MIN(1, 32 * MIN(null_share, 1 - null_share));
     unsigned run_bits = 8 + 8 * DIV_UP(width, 8U);
-    return (SampledColumn){.vector = vector,
-                           .packed_bits = width * (1 - null_share) + level_bits,
-                           .run_bits = run_bits,
-                           .least_bits = run_bits * vorder_digit_count(vector) / (double)vector->count};
+    return (VorderSampledColumn){.vector = vector,
+                                 .packed_bits = width * (1 - null_share) + level_bits,
+                                 .run_bits = run_bits,
+                                 .least_bits = run_bits * vorder_digit_count(vector) / (double)vector->count};
 }
 
 static int compare_costs(const void *a, const void *b)
 {
-    const SampledColumn *x = a, *y = b;
+    const VorderSampledColumn *x = a, *y = b;
     return x->packed_bits != y->packed_bits ? COMPARE(y->packed_bits, x->packed_bits) : COMPARE(x->vector, y->vector);
 }
 
@@ -58,7 +58,7 @@ static int compare_costs(const void *a, const void *b)
 static Status pick_columns(VorderSample *sample, const Vector *columns, size_t column_count, const Vector *first,
                            Arena *arena, Error *error)
 {
-    SampledColumn *picked = NULL;
+    VorderSampledColumn *picked = NULL;
     ALLOC(picked, column_count + 1, arena, error);
     size_t fixed_count = first != NULL, count = fixed_count;
     picked[0].vector = first;
@@ -91,7 +91,7 @@ static Status draw_rows(VorderSample *sample, size_t all_rows, Arena *arena, Err
     rows->rate = (double)drawn.count / (double)all_rows;
     ALLOC(rows->digests, drawn.count, arena, error);
     for (size_t lane = 0; lane < sample->column_count; lane++) {
-        SampledColumn *column = &rows->columns[lane];
+        VorderSampledColumn *column = &rows->columns[lane];
         ALLOC_RAW(column->digits, drawn.count, arena, error);
         for (size_t i = 0; i < drawn.count; i++) {
             column->digits[i] = vorder_digit(column->vector, drawn.items[i]);
@@ -172,7 +172,7 @@ static void add_class(SampleGrouping *total, const VorderSample *sample, const d
 {
     total->halvings_left += share * log2(true_size);
     for (size_t lane = 0; lane < sample->column_count; lane++) {
-        const SampledColumn *column = &sample->rows->columns[lane];
+        const VorderSampledColumn *column = &sample->rows->columns[lane];
         double runs = change_rates[lane] + (1 - change_rates[lane]) / true_size;
         total->bits[lane] += share * MIN(column->packed_bits, runs * column->run_bits);
     }

@@ -174,6 +174,6 @@ Status run_advise(Run *run, const Statement *statement, Error *error)
     TRY(result_new(&advise.result,
                    advise.is_under ? ADVICE_COLUMNS ", errorClass string, error string" : ADVICE_COLUMNS, run->arena,
                    error));
-    TRY(advise.is_under ? advise_under(&advise, statement, error) : advise_table(&advise, table, run->arena, error));
+    TRY(table ? advise_table(&advise, table, run->arena, error) : advise_under(&advise, statement, error));
     return result_finish(advise.result, &run->result, error);
 }

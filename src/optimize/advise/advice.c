@@ -351,7 +351,7 @@ static Status compare_queries(Advising *advising, const LayoutCost *advised, con
     for (size_t i = 0; i < workload->scans.count; i++)
         PUSH(scans, advising->arena, error, &workload->scans.items[i]);
     ASSUME(scans.count > 0);
-    qsort((void *)scans.items, scans.count, sizeof *scans.items, by_shape);
+    qsort((void *)scans.items, scans.count, sizeof(const WorkloadScan *), by_shape);
     for (size_t i = 0; i < scans.count;) {
         QueryShapeCost shape = {.first = scans.items[i]};
         double effort = 0;

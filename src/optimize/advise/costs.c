@@ -67,7 +67,8 @@ static void add_up(LayoutCost *layout, const CostModel *model)
     layout->cost = 0;
     for (size_t scan = 0, i = 0; scan < model->workload->scans.count; scan++) {
         double by_bounds = 0, by_filters = 0, draws = 0, row_count = (double)sizes->row_count;
-        for (; i < model->queries.count && model->queries.items[i].scan == scan; i++, draws++) {
+        for (; i < model->queries.count && model->queries.items[i].scan == scan; i++) {
+            draws++;
             double passed = share_passed(model, &model->queries.items[i], layout->bloom_columns);
             by_bounds += layout->shares[i];
             by_filters += MIN(layout->shares[i], passed);

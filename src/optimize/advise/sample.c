@@ -59,21 +59,34 @@ typedef struct {
     Arena *arena;
 } Sampling;
 
-#define FOR_EACH_TERM(term, scan, workload)                                                                         \
-    for (const WorkloadScan *scan = (workload)->scans.items; scan != LIST_END((workload)->scans); scan++)           \
-        for (const WorkloadTerms *terms = scan->alternatives.items; terms != LIST_END(scan->alternatives); terms++) \
-            for (const WorkloadTerm *term = terms->items; term != LIST_END(*terms); term++)
-#define LIST_END(list) ((list).count ? (list).items + (list).count : (list).items)
+typedef struct {
+    const WorkloadTerm *term;
+    const WorkloadScan *scan;
+} ScanTerm;
 
-static Status choose_columns(KeySample *sample, const Workload *workload, Arena *arena, Error *error)
+typedef LIST_OF(ScanTerm) ScanTerms;
+
+static Status list_terms(ScanTerms *out, const Workload *workload, Arena *arena, Error *error)
+{
+    for (size_t i = 0; i < workload->scans.count; i++) {
+        const WorkloadScan *scan = &workload->scans.items[i];
+        for (size_t a = 0; a < scan->alternatives.count; a++)
+            for (size_t t = 0; t < scan->alternatives.items[a].count; t++)
+                PUSH(*out, arena, error, (ScanTerm){.term = &scan->alternatives.items[a].items[t], .scan = scan});
+    }
+    return STATUS_OK;
+}
+
+static Status choose_columns(KeySample *sample, ScanTerms terms, Arena *arena, Error *error)
 {
     const TableSchema *schema = &sample->sizes->table->schema;
     bool *is_covered = NULL;
     double *uses = NULL;
     TRY(stats_covered_paths(&is_covered, sample->sizes->table, arena, error));
     ALLOC(uses, schema->paths.count, arena, error);
-    FOR_EACH_TERM(term, scan, workload)
-    {
+    for (size_t t = 0; t < terms.count; t++) {
+        const WorkloadTerm *term = terms.items[t].term;
+        const WorkloadScan *scan = terms.items[t].scan;
         const Type *type = schema->paths.items[term->path].type;
         if (!type_is_nested(type) && type->id != TYPE_VOID)
             uses[term->path] += scan->weight / (double)scan->alternatives.count;
@@ -101,14 +114,15 @@ typedef struct {
     double weight;
 } NamedValue;
 
-static Status list_named_values(Sampling *sampling, size_t k, const Workload *workload, Error *error)
+static Status list_named_values(Sampling *sampling, size_t k, ScanTerms terms, Error *error)
 {
     const SampledColumn *column = &sampling->sample->columns.items[k];
     Arena *arena = sampling->arena;
     LIST_OF(NamedValue) named = {0};
     PUSH(named, arena, error, (NamedValue){.value = NULL_VALUE});
-    FOR_EACH_TERM(term, scan, workload)
-    {
+    for (size_t t = 0; t < terms.count; t++) {
+        const WorkloadTerm *term = terms.items[t].term;
+        const WorkloadScan *scan = terms.items[t].scan;
         if (term->path != column->path)
             continue;
         named.items[0].weight += term->kind == TERM_IS_NULL ? scan->weight : 0;
@@ -365,7 +379,7 @@ static Status rank_column(Sampling *sampling, size_t k, SamplePieces pieces, Are
     return place_in_partitions(column, sample, arena, scratch, error);
 }
 
-static Status take(Sampling *sampling, const Workload *workload, Arena *arena, Error *error)
+static Status take(Sampling *sampling, ScanTerms terms, Arena *arena, Error *error)
 {
     size_t column_count = sampling->sample->columns.count, group_count = 0;
     size_t file_count = sizes_file_count(sampling->sample->sizes, &group_count);
@@ -374,7 +388,7 @@ static Status take(Sampling *sampling, const Workload *workload, Arena *arena, E
     TRY(arena_init_lock(&sampling->lock, sampling->arena, error));
     TRY(choose_files(sampling, file_count, group_count, error));
     for (size_t k = 0; k < column_count; k++)
-        TRY(list_named_values(sampling, k, workload, error));
+        TRY(list_named_values(sampling, k, terms, error));
     if (sampling->stride > 1 && sampling->total_weight > 0) {
         TRY(read_pass(sampling, count_batch, error));
         for (size_t k = 0; k < column_count; k++)
@@ -391,12 +405,14 @@ static Status take(Sampling *sampling, const Workload *workload, Arena *arena, E
 Status key_sample_take(KeySample *out, const TableSizes *sizes, const Workload *workload, Arena *arena, Error *error)
 {
     *out = (KeySample){.sizes = sizes};
-    TRY(choose_columns(out, workload, arena, error));
+    ScanTerms terms = {0};
+    TRY(list_terms(&terms, workload, arena, error));
+    TRY(choose_columns(out, terms, arena, error));
     if (!out->columns.count || !sizes->row_count)
         return STATUS_OK;
     Arena scratch = arena_on(arena->budget);
     Sampling sampling = {.sample = out, .arena = &scratch};
-    Status status = take(&sampling, workload, arena, error);
+    Status status = take(&sampling, terms, arena, error);
     arena_release(&scratch);
     return status;
 }
