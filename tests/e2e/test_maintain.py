@@ -281,7 +281,7 @@ def test_small_tables_run_side_by_side_if_memory_allows(shoal, bucket, limit, ex
     writers, other, met = [], threading.Event(), []
 
     def meet(method, path):
-        if method == "PUT" and "_delta_log" not in path:
+        if method == "PUT" and "/part-" in path:
             writers.append(path.split("/")[2])
             if len(set(writers)) > 1:
                 other.set()
