@@ -136,6 +136,7 @@ typedef struct {
     shoal_event_kind kind;
     const char *table;  /* its path, or that of the folder of a statement's many tables; NULL if there is none */
     int is_one_of_many; /* 1 if `table` is one of those */
+    int is_in_summary;  /* 1 for a notice that adds nothing to what shoal_summarize will say */
     const char *text;
     uint64_t done, total;
     int64_t version;

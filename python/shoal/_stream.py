@@ -70,10 +70,11 @@ class Stream:
         return [json.loads(line) for line in self._text(JSON).split("\n") if line]
 
     def _summarize(self) -> str | None:
-        """The library's few lines on a maintenance statement, as the program prints them."""
+        """The library's few lines on a maintenance statement. It has succeeded, so its rows stand in if they fail."""
         if self._origin.query or self._origin.rows is None:
             return None
-        with self._session._working():
+        text = None
+        with self._session._working(), contextlib.suppress(errors.Error):
             text = _native.summarize(self._session._engine, self._origin.rows)
         return text and text.rstrip("\n")
 

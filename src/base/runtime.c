@@ -127,20 +127,33 @@ void runtime_report(Runtime *runtime, RuntimeEvent event)
     pthread_mutex_unlock(&root_of(runtime)->callback_lock);
 }
 
-void runtime_notice(Runtime *runtime, const char *format, ...)
+static PRINTF_LIKE(3, 0) void send_notice(Runtime *runtime, bool is_in_summary, const char *format, va_list arguments)
 {
     char message[2048];
-    va_list arguments;
-    va_start(arguments, format);
     size_t size = runtime->subject ? (size_t)snprintf(message, sizeof message, "%.1000s: ", runtime->subject) : 0;
     vsnprintf(message + size, sizeof message - size, format, arguments);
-    va_end(arguments);
     Runtime *root = root_of(runtime);
     pthread_mutex_lock(&root->callback_lock);
     if (root->on_notice)
         root->on_notice(root->listener, message);
-    send_event(runtime, (RuntimeEvent){.kind = EVENT_NOTICE, .text = message + size});
+    send_event(runtime, (RuntimeEvent){.kind = EVENT_NOTICE, .text = message + size, .is_in_summary = is_in_summary});
     pthread_mutex_unlock(&root->callback_lock);
+}
+
+void runtime_notice(Runtime *runtime, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    send_notice(runtime, false, format, arguments);
+    va_end(arguments);
+}
+
+void runtime_notice_outcome(Runtime *runtime, bool is_in_summary, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    send_notice(runtime, is_in_summary, format, arguments);
+    va_end(arguments);
 }
 
 static void report_and_unlock(Runtime *runtime)

@@ -16,7 +16,7 @@
 typedef struct {
     enum { EVENT_START, EVENT_PROGRESS, EVENT_NOTICE, EVENT_COMMIT, EVENT_COMMIT_IN_DOUBT, EVENT_TABLE } kind;
     const char *table, *text;
-    bool is_one_of_many;
+    bool is_one_of_many, is_in_summary;
     uint64_t done, total;
     int64_t version;
     const Error *error;
@@ -79,6 +79,8 @@ void runtime_pause(Runtime *runtime);
 MUST_CHECK Status runtime_check(Runtime *runtime, Error *error);
 bool runtime_is_past_deadline(const Runtime *runtime);
 void runtime_notice(Runtime *runtime, const char *format, ...) PRINTF_LIKE(2, 3);
+/* For a notice of how the work went. `is_in_summary` says that the statement's summary will tell as much. */
+void runtime_notice_outcome(Runtime *runtime, bool is_in_summary, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Reports the statement's start, unless that is done. Any other report does so too, so this may wait for the table to
  * be found. The first `table` that isn't NULL stays, and is borrowed.
  */

@@ -194,6 +194,17 @@ SizeText format_size(int64_t size_bytes)
     return out;
 }
 
+CountText format_count(int64_t count, const char *noun)
+{
+    CountText out;
+    int size = count < 1000 ? snprintf(out.text, sizeof out.text, "%d", (int)count)
+                            : snprintf(out.text, sizeof out.text, "%.24s,%03d", format_count(count / 1000, NULL).text,
+                                       (int)(count % 1000));
+    if (noun)
+        snprintf(out.text + size, sizeof out.text - (size_t)size, " %s%s", noun, count == 1 ? "" : "s");
+    return out;
+}
+
 size_t text_character_count(Text text)
 {
     size_t count = 0;

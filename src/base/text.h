@@ -66,3 +66,10 @@ typedef struct {
 
 /* "1.5 GiB", for people: `format_size(n).text`. */
 SizeText format_size(int64_t size_bytes);
+
+typedef struct {
+    char text[64];
+} CountText;
+
+/* "1 file" or "1,234 files", used likewise. With a NULL `noun`, the number alone. */
+CountText format_count(int64_t count, const char *noun);

@@ -104,6 +104,24 @@ static bool take_parameter(Arguments *out, const char *value)
     return true;
 }
 
+static JobLogFormat log_format_named(const char *name)
+{
+    return !strcasecmp(name, "text") ? LOG_TEXT : !strcasecmp(name, "json") ? LOG_JSON : LOG_NONE;
+}
+
+/* This is known before the rest is read, so that a fault anywhere is logged. */
+static JobLogFormat find_log_format(char **argv)
+{
+    JobLogFormat format = LOG_NONE;
+    for (char **word = argv; *word && strcmp(*word, "--") != 0; word++) {
+        size_t length = strcspn(*word, "=");
+        const char *value = (*word)[length] ? *word + length + 1 : word[1];
+        if (value && is_spelled(OPTIONS[OPTION_LOG].name, *word, length))
+            format = log_format_named(value);
+    }
+    return format;
+}
+
 /* Takes "--name", "--name=value" or "--name value" from argv[*at], and leaves *at on the last word used. */
 static bool take_option(Arguments *out, char **argv, int *at)
 {
@@ -135,10 +153,8 @@ static bool take_option(Arguments *out, char **argv, int *at)
     } else if (id == OPTION_PARAM) {
         if (!take_parameter(out, value))
             return false;
-    } else if (id == OPTION_LOG) { /* at once, so that faults further on are logged */
-        out->log_format = !strcasecmp(value, "text") ? LOG_TEXT : !strcasecmp(value, "json") ? LOG_JSON : LOG_NONE;
-        if (!out->log_format)
-            return bad_usage(out, "--log is text or json, not '%s'", value);
+    } else if (id == OPTION_LOG && !log_format_named(value)) {
+        return bad_usage(out, "--log is text or json, not '%s'", value);
     } else if (out->values[id] && option->commands && option->value_name) {
         /* A common option may be overridden, as after an alias; dropping a --where would widen the work. */
         return bad_usage(out, "%s is given twice", option->name);
@@ -224,6 +240,7 @@ static bool check_combination(const Arguments *out)
 bool arguments_parse(Arguments *out, int argc, char **argv)
 {
     *out = (Arguments){.command = COMMAND_NONE, .settings = (const char **)calloc((size_t)argc + 1, sizeof(char *))};
+    out->log_format = find_log_format(argv);
     out->patterns = calloc((size_t)argc + 1, sizeof *out->patterns);
     out->parameters = (const char **)calloc((size_t)argc + 1, sizeof(char *));
     if (!out->parameters || !out->settings || !out->patterns)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -15,12 +16,21 @@
 
 enum { REDRAW_MS = 100, BAR_WIDTH = 30, DEFAULT_TERMINAL_WIDTH = 80, EXCERPT_BEFORE = 80, EXCERPT_AFTER = 30 };
 
-void console_init(Console *console, bool quiet)
+/* As on a terminal, or after 2>&1. */
+static bool streams_are_joined(void)
+{
+    struct stat results, notices;
+    return fstat(STDOUT_FILENO, &results) == 0 && fstat(STDERR_FILENO, &notices) == 0 &&
+           results.st_dev == notices.st_dev && results.st_ino == notices.st_ino;
+}
+
+void console_init(Console *console, bool quiet, bool shows_summaries)
 {
     const char *terminal = getenv("TERM");
     *console = (Console){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .quiet = quiet,
+        .is_beside_summary = shows_summaries && streams_are_joined(),
         .wants_bar = !quiet && isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
         .results_on_terminal = isatty(STDOUT_FILENO),
     };
@@ -39,15 +49,18 @@ static void print_message(const char *message)
     fputc('\n', stderr);
 }
 
-void console_notice(void *context, const char *message)
+void console_notice(Console *console, const shoal_event *notice)
 {
-    Console *console = context;
-    if (console->quiet)
+    if (console->quiet || (notice->is_in_summary && console->is_beside_summary))
         return;
     pthread_mutex_lock(&console->lock);
     erase_bar(console);
     fputs("notice: ", stderr);
-    print_message(message);
+    if (notice->is_one_of_many) {
+        put_visible(stderr, notice->table, strlen(notice->table), "");
+        fputs(": ", stderr);
+    }
+    print_message(notice->text);
     pthread_mutex_unlock(&console->lock);
 }
 

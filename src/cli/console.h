@@ -9,6 +9,7 @@
 typedef struct {
     pthread_mutex_t lock; /* progress comes from any thread while a result is being written */
     bool quiet;
+    bool is_beside_summary; /* notices go where a summary will, so those that it repeats are left out */
     bool wants_bar, bar_is_drawn;
     bool results_on_terminal, result_has_begun;
     const char *stage;
@@ -17,10 +18,10 @@ typedef struct {
 } Console;
 
 /* A quiet one shows no notices and no progress. */
-void console_init(Console *console, bool quiet);
+void console_init(Console *console, bool quiet, bool shows_summaries);
+void console_notice(Console *console, const shoal_event *notice);
 
-/* The library's three callbacks; their context is the Console. */
-void console_notice(void *context, const char *message);
+/* Two of the library's callbacks; their context is the Console. */
 void console_progress(void *context, const char *stage, uint64_t done, uint64_t total);
 int console_write(void *context, const void *data, size_t size_bytes);
 

@@ -188,13 +188,10 @@ static void write_event(const Log *log, const shoal_event *event)
     end_line(&line);
 }
 
-void log_event(void *context, const shoal_event *event)
+void log_event(Log *log, const shoal_event *event)
 {
-    Log *log = context;
     FollowedStatement *statement = &log->statement;
     if (event->kind == SHOAL_EVENT_START) {
-        if (statement->has_started) /* a command's second statement, such as the one behind --html */
-            return;
         statement->has_started = true;
         statement->started_ms = elapsed_ms(0);
         snprintf(statement->operation, sizeof statement->operation, "%s", event->text);

@@ -32,8 +32,7 @@ typedef struct {
 } Log;
 
 void log_init(Log *log, const Arguments *arguments);
-/* The library's callback; its context is the Log. */
-void log_event(void *context, const shoal_event *event);
+void log_event(Log *log, const shoal_event *event);
 /* Adds to the error of a cancelled statement the signal, what the statement was doing, and what it had committed. */
 void log_explain_cancel(const Log *log, shoal_error *error);
 /* Ends a statement, or a run that failed outside of one. `error` is NULL for a success. */

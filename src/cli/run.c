@@ -22,6 +22,7 @@ typedef struct {
     char *script;
     size_t offset; /* of the next statement */
     bool has_result;
+    bool is_aside;         /* the running statement only serves the command's own, so just its progress is told */
     bool is_lakehouse;     /* the operand is a folder of tables, and the result has a row for each */
     shoal_error not_table; /* why the operand was taken for such a folder, if that was a guess */
     WatchedRows watched;
@@ -36,13 +37,33 @@ static shoal_status fail(ScriptRun *run, shoal_status status, const char *what, 
     return status;
 }
 
+static void follow(void *context, const shoal_event *event)
+{
+    ScriptRun *run = context;
+    if (run->is_aside && event->kind != SHOAL_EVENT_PROGRESS)
+        return;
+    if (event->kind == SHOAL_EVENT_NOTICE)
+        console_notice(&run->console, event);
+    log_event(&run->log, event);
+}
+
+static shoal_status execute_aside(ScriptRun *run, const char *statement, struct ArrowArrayStream *result,
+                                  shoal_error *error)
+{
+    run->is_aside = true;
+    shoal_status status = shoal_execute(run->session, statement, NULL, result, error);
+    run->is_aside = false;
+    return status;
+}
+
 static shoal_status open_session(ScriptRun *run)
 {
     const Arguments *arguments = run->arguments;
     shoal_status status = shoal_open(&run->session, arguments->values[OPTION_WAREHOUSE], &run->error);
     if (status)
         return status;
-    shoal_listen(run->session, console_notice, console_progress, &run->console);
+    shoal_listen(run->session, NULL, console_progress, &run->console);
+    shoal_follow(run->session, follow, run);
     for (size_t i = 0; !status && i < arguments->parameter_count; i++) {
         const char *parameter = arguments->parameters[i], *value = strchr(parameter, '=') + 1;
         char *name = strndup(parameter, (size_t)(value - 1 - parameter));
@@ -92,12 +113,10 @@ static shoal_status save_result(ScriptRun *run, struct ArrowArrayStream *result)
 static shoal_status finish_output_file(ScriptRun *run)
 {
     const char *path = run->arguments->values[OPTION_OUTPUT];
-    if (path && !run->has_result) {
-        const char *notice = "no statement gave a result, so -o wrote no file";
-        console_notice(&run->console, notice);
-        log_event(&run->log,
-                  &(shoal_event){.kind = SHOAL_EVENT_NOTICE, .table = run->log.statement.own.table, .text = notice});
-    }
+    if (path && !run->has_result)
+        follow(run, &(shoal_event){.kind = SHOAL_EVENT_NOTICE,
+                                   .table = run->log.statement.own.table,
+                                   .text = "no statement gave a result, so -o wrote no file"});
     if (run->waiting_path && rename(run->waiting_path, path) != 0)
         return fail(run, SHOAL_IO, path, strerror(errno));
     return SHOAL_OK;
@@ -117,12 +136,17 @@ static shoal_status print_result(ScriptRun *run, struct ArrowArrayStream *result
                 : SHOAL_OK;
 }
 
+static bool shows_summaries(const Arguments *arguments)
+{
+    return arguments->format == SHOAL_FORMAT_TABLE && !arguments->values[OPTION_VERBOSE] &&
+           !arguments->values[OPTION_OUTPUT];
+}
+
 /* NULL if the rows are to be shown. They also stand in for a summary that fails, since the statement has succeeded. */
 static char *summarize(const ScriptRun *run, struct ArrowArrayStream *result)
 {
-    const char *const *values = run->arguments->values;
     char *summary = NULL;
-    if (run->arguments->format == SHOAL_FORMAT_TABLE && !values[OPTION_VERBOSE] && !values[OPTION_OUTPUT])
+    if (shows_summaries(run->arguments))
         shoal_summarize(result, &summary, NULL);
     return summary;
 }
@@ -188,7 +212,7 @@ static bool is_missing(ScriptRun *run, const char *table)
     shoal_error error;
     if (asprintf(&statement, "REFRESH TABLE %s", table) < 0)
         return false;
-    if (shoal_execute(run->session, statement, NULL, &none, &error) == SHOAL_NOT_FOUND)
+    if (execute_aside(run, statement, &none, &error) == SHOAL_NOT_FOUND)
         run->not_table = error;
     free(statement);
     return run->not_table.status;
@@ -220,7 +244,7 @@ static shoal_status save_page(ScriptRun *run)
     if (asprintf(&statement, "%s AS HTML%s%s", run->script, version ? " BESIDE VERSION AS OF " : "",
                  version ? version : "") < 0)
         return fail(run, SHOAL_NO_MEMORY, path, strerror(ENOMEM));
-    shoal_status status = shoal_execute(run->session, statement, NULL, &page, &run->error);
+    shoal_status status = execute_aside(run, statement, &page, &run->error);
     free(statement);
     int code = status ? 0 : results_save_text(&page, path);
     return code ? fail(run, SHOAL_IO, path, strerror(code)) : status;
@@ -260,14 +284,13 @@ static ExitCode run_shell(ScriptRun *run)
 ExitCode run_command(const Arguments *arguments)
 {
     ScriptRun run = {.arguments = arguments};
-    console_init(&run.console, arguments->values[OPTION_QUIET] || arguments->log_format);
+    console_init(&run.console, arguments->values[OPTION_QUIET] || arguments->log_format, shows_summaries(arguments));
     log_init(&run.log, arguments);
 
     bool is_shell = arguments->command == COMMAND_SQL && !arguments->operand && !arguments->values[OPTION_FILE] &&
                     isatty(STDIN_FILENO);
     ExitCode code = open_session(&run) ? report_failure(&run) : is_shell ? EXIT_DONE : load_script(&run);
     if (code == EXIT_DONE) {
-        shoal_follow(run.session, log_event, &run.log);
         signals_watch(run.session);
         code = is_shell ? run_shell(&run) : run_script(&run);
         signals_forget();

@@ -75,9 +75,9 @@ static Status check_existing_rows(Transaction *transaction, const Condition *con
     TRY(visit_rows(transaction, spec, (SourceVisitor){.visit = audit_batch, .context = &audit}, error));
     if (audit.broken_count)
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_NEW_CHECK_CONSTRAINT_VIOLATION",
-                          "%zu row(s) of the table violate the new CHECK constraint (%s); a NULL result counts as a "
+                          "%s of the table would violate the new CHECK constraint (%s); a NULL result counts as a "
                           "violation. Change or delete them first",
-                          (size_t)audit.broken_count, condition->text);
+                          format_count((int64_t)audit.broken_count, "row").text, condition->text);
     return STATUS_OK;
 }
 

@@ -137,11 +137,11 @@ static Status compare_rebuilt(LogAudit *audit, int64_t version, FileTotals state
     if (totals_equal(found, stated))
         return STATUS_OK;
     audit->has_mismatch = true;
-    return FAIL_CLASS(error, STATUS_CORRUPT, "DELTA_TXN_LOG_FAILED_INTEGRITY",
-                      "version %" PRId64 " had %" PRId64 " file(s) of %" PRId64 " bytes when it was committed, but the "
-                      "log now gives it %" PRId64 " of %" PRId64
-                      ". A commit up to it has been cut short or changed. " REMEDY,
-                      version, stated.file_count, stated.size_bytes, found.file_count, found.size_bytes);
+    return FAIL_CLASS(
+        error, STATUS_CORRUPT, "DELTA_TXN_LOG_FAILED_INTEGRITY",
+        "version %" PRId64 " had %s of %" PRId64 " bytes when it was committed, but the "
+        "log now gives it %" PRId64 " of %" PRId64 ". A commit up to it has been cut short or changed. " REMEDY,
+        version, format_count(stated.file_count, "file").text, stated.size_bytes, found.file_count, found.size_bytes);
 }
 
 /* The newest is always rebuilt, since the sum doesn't pass through the checkpoint that the table is read from. */

@@ -150,9 +150,10 @@ static Status describe_dry_run(const Transaction *transaction, const Snapshot *t
     bool keeps_columns = type_equal(before->schema.logical, after->schema.logical);
     bool keeps_properties = same_properties(&before->metadata.configuration, &after->metadata.configuration);
     TRY(engines_describe_change(&consequences, before, after, transaction->arena, error));
-    runtime_notice(before->table.runtime, "nothing was changed. Version %" PRId64 " can be restored%s%s",
-                   target->version, keeps_columns ? "" : ". Its columns differ from today's",
-                   keeps_properties ? "" : ". Its properties differ from today's");
+    runtime_notice_outcome(before->table.runtime, keeps_columns && keeps_properties,
+                           "nothing was changed. Version %" PRId64 " can be restored%s%s", target->version,
+                           keeps_columns ? "" : ". Its columns differ from today's",
+                           keeps_properties ? "" : ". Its properties differ from today's");
     TRY(name_layout(&old_layout, before, transaction->arena, error));
     TRY(name_layout(&new_layout, target, transaction->arena, error));
     if (strcmp(old_layout, new_layout) != 0)

@@ -90,6 +90,7 @@ typedef struct {
     int64_t partition_count; /* of the partitions that have tasks */
     FileTally deferred;      /* files that fast optimize left for a later run */
     FileTally by_reason[REASON_COUNT];
+    const char *idle_cause; /* why there are no tasks, if there are none; a string literal */
 } PlanReport;
 
 typedef struct {

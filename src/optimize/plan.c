@@ -285,8 +285,8 @@ static void give_notices(const OptimizePlan *plan, const LayoutPlan *layout, con
     if (plan->automatic)
         return;
     if (!plan->tasks.count)
-        runtime_notice(runtime, "nothing to %s: %s", plan->sets_keys || plan->adaptive_bytes ? "rewrite" : "do",
-                       idle_cause_text(scope->range ? IDLE_NO_FILES : layout->idle_cause));
+        runtime_notice_outcome(runtime, true, "nothing to %s: %s",
+                               plan->sets_keys || plan->adaptive_bytes ? "rewrite" : "do", plan->report.idle_cause);
     else if (plan->sets_keys && other_keys_count)
         runtime_notice(runtime, "%zu files stay clustered by other keys; OPTIMIZE FULL rewrites them",
                        other_keys_count);
@@ -302,7 +302,7 @@ static void hold_microsoft_vorder(LayoutFile *files, const OptimizeScope *scope,
         count += is_kept;
     }
     if (count && runtime)
-        runtime_notice(runtime, "%zu file(s) have Microsoft's V-Order, and are left alone", count);
+        runtime_notice(runtime, "leaving %s with Microsoft's V-Order alone", format_count((int64_t)count, "file").text);
 }
 
 /* Steps 3 to 6. The tasks go into `arena`, and all else into `scratch`. */
@@ -334,6 +334,8 @@ static Status select_files(OptimizePlan *plan, const OptimizeRequest *request, c
     TRY(plan_layout(&layout, &files, &rules, scratch, error));
     TRY(make_tasks(plan, &layout, &scope, arena, error));
     fill_report(&plan->report, &layout, &files);
+    if (!plan->tasks.count)
+        plan->report.idle_cause = idle_cause_text(scope.range ? IDLE_NO_FILES : layout.idle_cause);
     if (!request->is_quiet)
         give_notices(plan, &layout, &files, &scope);
     return STATUS_OK;

@@ -22,6 +22,7 @@ static void pass_event_on(void *follower, const RuntimeEvent *event)
     session->on_event(session->event_context, &(shoal_event){.kind = (shoal_event_kind)event->kind,
                                                              .table = event->table,
                                                              .is_one_of_many = event->is_one_of_many,
+                                                             .is_in_summary = event->is_in_summary,
                                                              .text = event->text,
                                                              .done = event->done,
                                                              .total = event->total,

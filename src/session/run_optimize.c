@@ -85,6 +85,7 @@ Status run_optimize(Run *run, const Statement *statement, Error *error)
 {
     OptimizePlan plan;
     TRY(plan_statement(&plan, run, statement, error));
+    run->details = plan.report.idle_cause;
     if (statement->optimize.dry_run)
         return optimize_result(&run->result, &plan, NULL, run->arena, error);
     OptimizeProgress *progress = run->carried;

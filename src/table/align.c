@@ -98,7 +98,8 @@ static Status positional_targets(TargetList *out, const Type *rows, const Type *
     bool may_extend = !how->columns.count && rows->field_count > out->count;
     if (rows->field_count != out->count && !(may_extend && how->allow_new))
         return FAIL_CLASS(naming->error, STATUS_INVALID, "DELTA_INSERT_COLUMN_ARITY_MISMATCH",
-                          "the rows have %zu column(s), but %zu are needed. %s", rows->field_count, out->count,
+                          "the rows have %s, but should have %zu. %s",
+                          format_count((int64_t)rows->field_count, "column").text, out->count,
                           may_extend ? "To add the others to the table, write WITH (mergeSchema = true)"
                                      : "List the columns that they give after the table's name");
     while (out->count < rows->field_count)

@@ -1,6 +1,8 @@
 #include "table/find_tables.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
+#include <utf8proc.h>
 
 #include "store/path.h"
 #include "table/folder_tree.h"
@@ -29,6 +31,14 @@ static Status list_all(FoundTableList *out, const DeltaTable *root, Arena *arena
     return STATUS_OK;
 }
 
+/* A folder's own name may have brackets, and SQL writes finance/invoices as finance.invoices. */
+static bool spells(const char *pattern, const char *folders)
+{
+    for (; *pattern && (*pattern == *folders || (*pattern == '.' && *folders == '/')); pattern++)
+        folders++;
+    return !*pattern && !*folders;
+}
+
 /* A pattern matches any run of folders in the table's path that ends below the root. So under /srv/lake, the table
  * raw/events is matched by "events", "raw", "lake/raw" and "/srv/lake/raw/ev*", whichever the user happens to type.
  * `path` is a copy, which is cut short at each folder in turn.
@@ -41,10 +51,20 @@ static bool pattern_matches(const char *pattern, char *path, size_t name_start)
         char kept = *end;
         *end = '\0';
         for (const char *start = path; !matches && start < end; start += strcspn(start, "/") + 1)
-            matches = fnmatch(pattern, start, FNM_PATHNAME | FNM_CASEFOLD) == 0;
+            matches = spells(pattern, start) || fnmatch(pattern, start, FNM_PATHNAME | FNM_CASEFOLD) == 0;
         *end = kept;
     }
     return matches;
+}
+
+/* A copy in one letter case, with each accent spelled one way. What is not UTF-8 stays as it is. NULL without memory.
+ */
+static char *fold(Arena *arena, const char *text)
+{
+    char *folded = (char *)utf8proc_NFKC_Casefold((const uint8_t *)text);
+    char *copy = arena_strdup(arena, folded ? folded : text);
+    free(folded);
+    return copy;
 }
 
 /* Without the "./" before it and the "/" after it that a shell's completion adds. */
@@ -63,20 +83,23 @@ static Status mark_matches(bool *is_chosen, bool value, const FoundTableList *ta
                            const DeltaTable *root, Arena *scratch, Error *error)
 {
     for (size_t p = 0; p < patterns->count; p++, arena_release(scratch)) {
-        char *pattern = NULL, *path = NULL;
+        char *pattern = NULL, *path = NULL, *name = NULL;
         bool is_used = false;
         TRY(runtime_check(root->runtime, error));
-        NEED(pattern = trim_pattern(scratch, patterns->items[p]), scratch, error);
+        NEED(pattern = fold(scratch, patterns->items[p]), scratch, error);
+        NEED(pattern = trim_pattern(scratch, pattern), scratch, error);
         for (size_t i = 0; i < tables->count; i++) {
-            NEED(path = arena_strdup(scratch, tables->items[i].path), scratch, error);
-            if (pattern_matches(pattern, path, strlen(path) - strlen(tables->items[i].name))) {
+            NEED(path = fold(scratch, tables->items[i].path), scratch, error);
+            NEED(name = fold(scratch, tables->items[i].name), scratch, error);
+            if (pattern_matches(pattern, path, strlen(path) - MIN(strlen(name), strlen(path)))) {
                 is_chosen[i] = value;
                 is_used = true;
             }
         }
         if (!is_used)
-            runtime_notice(root->runtime, "the pattern '%s' matches no table. It should match a path such as %s",
-                           patterns->items[p], tables->items[0].name);
+            runtime_notice(root->runtime, "the pattern '%s' matches no table. It should match a path such as %s%s",
+                           patterns->items[p], tables->items[0].name,
+                           strchr(pattern, ',') ? ". Commas don't separate patterns: give each by itself" : "");
     }
     return STATUS_OK;
 }
@@ -98,8 +121,8 @@ static Status apply_filter(FoundTableList *tables, const DeltaTable *root, const
             tables->items[tables->count++] = tables->items[i];
     if (!tables->count)
         return FAIL_CLASS(error, STATUS_NOT_FOUND, "PATH_NOT_FOUND",
-                          "the patterns leave none of the %zu table(s) under %s; check those to include and exclude",
-                          found_count, root->path);
+                          "the patterns leave none of the %s under %s; check those to include and exclude",
+                          format_count((int64_t)found_count, "table").text, root->path);
     return STATUS_OK;
 }
 

@@ -87,8 +87,8 @@ def test_added_columns_and_fields_are_null_in_old_rows(shoal, table):
 
 
 def test_constraint_holds_for_old_rows_and_binds_every_writer(shoal, table):
-    assert_refused(shoal, "ADD CONSTRAINT c CHECK (s.x > 0)", "1 row(s)", "NULL")
-    assert_refused(shoal, "ADD CONSTRAINT c CHECK (1 = 0)", "2 row(s)")
+    assert_refused(shoal, "ADD CONSTRAINT c CHECK (s.x > 0)", "1 row of", "NULL")
+    assert_refused(shoal, "ADD CONSTRAINT c CHECK (1 = 0)", "2 rows of")
     assert_refused(shoal, "ADD CONSTRAINT c CHECK (rand() < 2)", "NON_DETERMINISTIC")
     assert_refused(shoal, "ADD CONSTRAINT c CHECK (id IN (SELECT 1))", "subquer")
     shoal.sql("ALTER TABLE t ADD CONSTRAINT Small CHECK (id < 3)")

@@ -273,6 +273,6 @@ def test_optimize_leaves_no_file_without_statistics_on_a_key(shoal):
         INSERT INTO t VALUES (50, 50); OPTIMIZE t DRY RUN""")
     table, old = shoal.path("t"), live_files(shoal.path("t"))[0]
     assert "b" not in stats(old)["minValues"]
-    assert "1 file(s) that were not rewritten lacked statistics" in shoal.sql("OPTIMIZE t").notices[-1]
+    assert "statistics on a key to 1 file that lacked them" in shoal.sql("OPTIMIZE t").notices[-1]
     assert {add["path"]: stats(add)["minValues"]["b"] for add in live_files(table)}[old["path"]] == -9
     assert_nothing_is_left(shoal)

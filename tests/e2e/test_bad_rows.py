@@ -38,7 +38,7 @@ def test_each_csv_row_is_loaded_or_rejected(shoal):
     found = rejected(shoal)
     records = [(4, 'x,"c\nd"'), (6, "2"), (7, '3,5" pipe'), (9, "id,name"), (11, '5,"f')]
     assert [(row["line"], row["record"]) for row in found] == records
-    for row, cause in zip(found, ["column id", "1 cell(s)", "stray quote", "header", "never closes"], strict=True):
+    for row, cause in zip(found, ["column id", "1 cell,", "stray quote", "header", "never closes"], strict=True):
         assert cause in row["reason"]
         assert row["path"] == str(shoal.folder / "in")
     assert run.notices[-1] == f"rejected 5 bad row(s) of in. They are in {shoal.folder}/bad"

@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import re
 import signal
+import time
 
 import pyarrow as pa
 import pytest
@@ -71,12 +72,40 @@ def test_each_statement_names_its_own_table_and_a_failure_has_its_class_and_plac
         (["optimize", "t", "--conf", "shoal.thread=1"], 1, "t", "shoal.threads"),
         (["optimize", "t", "--where", "a = = 1"], 1, "t", "expected"),
         (["optimize", "t", "--unpartition"], 2, "t", "--cluster-by"),
+        (["optimize", "t", "--fast"], 2, "t", "--fast"),
+        (["optimize", "t", "--where"], 2, "t", "needs a value"),
+        (["optimise", "t"], 2, None, "optimise"),
     ],
 )
 def test_a_failure_before_any_statement_is_a_line_too(shoal, arguments, code, name, words):
     (line,) = logged(shoal, *arguments, code=code)
     assert (line["event"], line["outcome"], line["table"]) == ("end", "failed", name)
     assert words in line["error"]["message"]
+
+
+def test_a_misspelt_setting_is_in_the_log(shoal, table):
+    line = logged(shoal, "describe", table, conf={"spark.databricks.delta.optimize.maxFileSiz": 1})[0]
+    assert (line["event"], line["table"], "did you mean" in line["message"]) == ("notice", str(table), True)
+
+
+def test_making_a_page_too_repeats_no_line(shoal, table):
+    log = logged(shoal, "health", ".", "--html", "page.html", "--exclude", "absent")
+    assert [line["event"] for line in log if line["event"] != "progress"] == ["start", "notice", "table", "end"]
+
+
+@pytest.mark.slow
+def test_progress_is_repeated_after_ten_seconds_and_no_sooner(shoal):
+    """The job waits for the reader of its log meanwhile, so this takes no CPU."""
+    rows = "SELECT id % 60 AS p, id FROM range(60)"
+    shoal.sql(f"CREATE TABLE t PARTITIONED BY (p) AS {rows}; INSERT INTO t {rows}")
+    conf = {"spark.databricks.delta.optimize.batchSize": 1}
+    process = shoal.start("optimize", "t", "--log", "json", conf=conf, bufsize=0, pipesize=4096)
+    _, first = (json.loads(process.stderr.readline()) for _ in range(2))
+    time.sleep(10)
+    second = next(line for line in parse_json_lines(shoal.finish(process).stderr) if line["event"] == "progress")
+    times = [dt.datetime.strptime(line["time"], "%Y-%m-%dT%H:%M:%S.%f%z") for line in (first, second)]
+    assert (first["stage"], second["stage"], second["done"] > first["done"]) == ("compacting", "compacting", True)
+    assert times[1] - times[0] > dt.timedelta(seconds=9.9)
 
 
 def test_tables_that_are_maintained_side_by_side_keep_their_lines_apart(shoal, tmp_path):

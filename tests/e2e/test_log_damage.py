@@ -52,7 +52,7 @@ DAMAGES = {
     "blank": (lambda path: path.write_text("\n"), "version 3 is empty"),
     "zeroed": (lambda path: path.write_bytes(bytes(path.stat().st_size)), f"{3:020}.json"),
     "torn": (lambda path: path.write_bytes(path.read_bytes()[:-20]), f"{3:020}.json"),
-    "cut between lines": (lambda path: path.write_text(path.read_text().splitlines()[0]), "version 3 had 4 file(s)"),
+    "cut between lines": (lambda path: path.write_text(path.read_text().splitlines()[0]), "version 3 had 4 files"),
     "missing": (lambda path: path.unlink(), "version 3 is missing"),
 }
 
@@ -74,7 +74,7 @@ def test_a_later_writer_does_not_hide_a_commit_that_was_cut_short(shoal):
     table = make(shoal, 5)
     DAMAGES["cut between lines"][0](commit_path(table, 3))
     shoal.sql("; ".join(["INSERT INTO t VALUES (9)"] * 8))
-    shoal.fails("VACUUM t", "version 3 had 4 file(s)")
+    shoal.fails("VACUUM t", "version 3 had 4 files")
 
 
 def test_the_rows_of_a_damaged_commit_can_be_given_up(shoal):

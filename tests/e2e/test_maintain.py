@@ -141,12 +141,20 @@ def test_patterns_choose_tables_however_they_are_typed(shoal, named):
         assert [name for name, _ in maintain(shoal, named, *flags)] == [NAMES[n] for n in numbers], flags
 
 
+def test_a_table_is_matched_by_its_own_name_in_any_case_or_as_sql_writes_it(shoal, tmp_path):
+    names = ["finance/invoices", "old [1]", "Été"]
+    shoal.sql(";".join(f"CREATE TABLE {delta(tmp_path / 'lake' / name)} (id INT)" for name in names))
+    for pattern, number in [("Finance.invoices", 0), ("old [1]", 1), ("éT*", 2), ("E\u0301te\u0301", 2)]:
+        assert maintain(shoal, tmp_path / "lake", "--include", pattern) == [(names[number], "healthy")]
+    assert "Commas don't separate" in shoal.run("maintain", "lake", "--exclude", "finance,old*").notices[0]
+
+
 def test_a_pattern_that_matches_nothing_is_pointed_out(shoal, named):
     notices = shoal.run("maintain", named, "--exclude", "lake", "--exclude", "gold").notices
     assert [notice for notice in notices if "matches no table" in notice] == [
         "the pattern 'lake' matches no table. It should match a path such as gold/sales"
     ]
-    assert "leave none of the 5 table(s)" in shoal.run("maintain", named, "--include", "glod", code=1).stderr
+    assert "leave none of the 5 tables" in shoal.run("maintain", named, "--include", "glod", code=1).stderr
 
 
 def test_a_table_that_opts_out_is_not_touched(shoal, lake):
@@ -173,7 +181,7 @@ def test_files_with_microsofts_vorder_can_be_kept(shoal, lake, is_clustered, bud
         shoal.sql(f"""ALTER TABLE {delta(table)} SET TBLPROPERTIES (shoal.clustering.portable = true);
                       ALTER TABLE {delta(table)} CLUSTER BY (a, b)""")
     run = shoal.run("maintain", table, "--keep-vorder", *budget)
-    assert run.notices == [f"{table}: 3 file(s) have Microsoft's V-Order, and are left alone"]
+    assert run.notices == [f"{table}: leaving 3 files with Microsoft's V-Order alone"]
     assert kept < paths(table) and len(paths(table)) < 8
     for _ in range(3 * len(budget)):
         shoal.run("maintain", table, "--keep-vorder", *budget)

@@ -3,6 +3,8 @@
 import os
 import re
 import subprocess
+import sys
+import types
 import unicodedata
 
 import pyarrow as pa
@@ -91,7 +93,44 @@ def test_a_dry_run_and_an_idle_run_say_that_the_version_stays(shoal, table):
     shown = lines(shoal, "optimize", table)
     assert shown[0].startswith(f"No file to rewrite in {table}. It stays at version 6 ")
     assert grid(shown)["size"] == [live_size(table)]
-    assert len(shown) <= 5
+    assert shown[-1].startswith("That is because merging the small files")
+    assert len(shown) <= 6
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "OPTIMIZE t",
+        "VACUUM t",
+        "VACUUM t DRY RUN",
+        "ANALYZE TABLE t COMPUTE DELTA STATISTICS",
+        "RESTORE t TO VERSION AS OF 0 DRY RUN",
+        "MAINTAIN 'warehouse' VACUUM",
+    ],
+)
+def test_no_notice_repeats_the_summary_beside_it(shoal, statement):
+    shoal.sql("CREATE TABLE t AS SELECT 1 AS a")
+    shown = on_terminal(shoal, "sql", statement, "--conf", "spark.other=1", streams=("stdout", "stderr"))
+    assert re.findall(r"notice: (.*)\r", shown) == ["spark.other has no effect in Shoal"]
+    assert "notice: " in shoal.run("sql", statement, "--verbose", stderr=subprocess.STDOUT).stdout
+    assert shoal.run("sql", statement).notices
+
+
+def test_findings_count_files_in_words(shoal):
+    shoal.sql("CREATE TABLE t CLUSTER BY (a) AS SELECT 1 AS a")
+    assert "- 1 file is not clustered yet." in shoal.run("health", "t").stdout
+    shoal.sql("INSERT INTO t VALUES (2)")
+    assert "- 2 files are not clustered yet." in shoal.run("health", "t").stdout
+
+
+@pytest.mark.in_process
+def test_a_summary_that_fails_in_a_notebook_does_not_fail_its_statement(package, table, monkeypatch):
+    def fail(*_):
+        raise package.Error("out of memory")
+
+    monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
+    monkeypatch.setattr(package._native, "summarize", fail)
+    assert package.connect(table.parent).maintain(table)[0]["numFilesRemoved"] == 6
 
 
 def test_new_keys_without_a_rewrite_are_not_called_no_change(shoal):

@@ -84,7 +84,7 @@ def test_each_way_of_saving_gives_the_same_rows(shoal, load, content, options, k
         (CLEAN.replace("1.50", "1.505"), "csv", ["line 2: column price", "rounding"]),
         (CLEAN.replace("1.50", '"1,50"'), "csv", ["line 2: column price", "decimalComma"]),
         ("id;name;price;day\n1;a;1.500;2024-01-01", "csv", ["line 2: column price", "may group thousands"]),
-        (CLEAN + "3,a\n", "csv", ["line 4", "2 cell(s)"]),
+        (CLEAN + "3,a\n", "csv", ["line 4", "2 cells"]),
         (CLEAN + '3,"a,1,2024-01-01\n\n', "csv", ["opens on line 4"]),
         (CLEAN + '3,5" pipe,1,2024-01-01\n', "csv", ["line 4", "cell 2 has a stray quote"]),
         (CLEAN + CLEAN, "csv", ["line 4", "header comes again"]),

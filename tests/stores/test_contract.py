@@ -89,7 +89,7 @@ def test_vacuum_lite_lists_no_folder_of_data_files(shoal, place):
     for count in (2, 0):  # the second time, the log names files that are gone
         listed, notices = vacuum("LITE")
         assert listed == logs | {"t/metadata/", "t/_iceberg/metadata/", "t/.hoodie/"}
-        assert f"deleted {count} file(s)" in notices
+        assert f"deleted {count:,} file" in notices
         assert {name for name in place.names() if name.endswith(".parquet")} == before - garbage
     assert {"t/", "t/p=3/"} <= vacuum("FULL")[0]
 

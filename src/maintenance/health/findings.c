@@ -1,6 +1,7 @@
 #include "maintenance/health/findings.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/sql_text.h"
 #include "delta/features.h"
@@ -33,6 +34,15 @@ static Status put_finding(const Report *report, const char *kind, const char *te
     return STATUS_OK;
 }
 
+/* "1 file is" or "3 files are". */
+static CountText files_are(int64_t count)
+{
+    CountText out = format_count(count, "file");
+    size_t size = strlen(out.text);
+    snprintf(out.text + size, sizeof out.text - size, count == 1 ? " is" : " are");
+    return out;
+}
+
 static Status put_optimize_findings(const Report *report)
 {
     static const struct {
@@ -40,8 +50,8 @@ static Status put_optimize_findings(const Report *report)
         const char *kind, *text;
     } REASONS[] = {
         {REASON_UNCLUSTERED, "unclustered", "not clustered yet"},
-        {REASON_SMALL, "smallFiles", "small, and can be merged"},
-        {REASON_DELETED_ROWS, "deletedRows", "with too many deleted rows"},
+        {REASON_SMALL, "smallFiles", "small enough to merge"},
+        {REASON_DELETED_ROWS, "deletedRows", "over the limit on deleted rows"},
         {REASON_OVERLAPPING, "overlapping", "overlapping newer rows"},
         {REASON_OTHER_KEYS, "otherKeys", "clustered by other keys"},
     };
@@ -54,16 +64,14 @@ static Status put_optimize_findings(const Report *report)
         int64_t count = plan ? plan->report.by_reason[REASONS[i].reason].file_count : 0;
         if (count)
             TRY(put_finding(report, REASONS[i].kind,
-                            arena_printf(report->arena, "%" PRId64 " file(s) %s", count, REASONS[i].text), "OPTIMIZE",
+                            arena_printf(report->arena, "%s %s", files_are(count).text, REASONS[i].text), "OPTIMIZE",
                             is_full ? " FULL" : "", health_rewritten(plan).size_bytes));
     }
     if (!health->uncut.file_count)
         return STATUS_OK;
     const char *text = arena_printf(
-        report->arena,
-        "%" PRId64
-        " file(s), %s, are clustered, but their pages don't follow the keys, so a lookup reads whole row groups",
-        health->uncut.file_count, format_size(health->uncut.size_bytes).text);
+        report->arena, "in %s, %s, the pages don't follow the keys, so a lookup reads whole row groups",
+        format_count(health->uncut.file_count, "clustered file").text, format_size(health->uncut.size_bytes).text);
     return put_finding(report, "unclusteredPages", text, "OPTIMIZE", " FULL",
                        health_rewritten(health->full).size_bytes);
 }
@@ -89,11 +97,11 @@ static Status put_statistics_finding(const Report *report)
     const Health *health = report->health;
     if (!health->without_statistics || health->refusal)
         return STATUS_OK;
-    const char *text =
-        arena_printf(report->arena,
-                     "%" PRId64 " of %zu file(s) lack statistics on indexed columns, so no query can skip "
-                     "them by those columns",
-                     health->without_statistics, health->table->files.count);
+    const char *text = arena_printf(report->arena,
+                                    "statistics on indexed columns are missing from %s of %s, and no query can skip a "
+                                    "file by a column without them",
+                                    format_count(health->without_statistics, NULL).text,
+                                    format_count((int64_t)health->table->files.count, "file").text);
     return put_finding(report, "missingStatistics", text, "ANALYZE TABLE", " COMPUTE DELTA STATISTICS", 0);
 }
 
@@ -214,8 +222,9 @@ static Status put_direct_lake_finding(const Report *report, const char *kind, Di
 {
     if (!fault.file_count)
         return STATUS_OK;
-    const char *text = arena_printf(report->arena, "%" PRId64 " of %zu sampled file(s) %s", fault.file_count,
-                                    report->health->footers.files.count, what);
+    const char *text = arena_printf(report->arena, "%" PRId64 " of %s %s %s", fault.file_count,
+                                    format_count((int64_t)report->health->footers.files.count, "sampled file").text,
+                                    fault.file_count == 1 ? "has" : "have", what);
     return put_finding(report, kind, text, "OPTIMIZE", fault.clauses, fault.rewritten_bytes);
 }
 
@@ -226,15 +235,17 @@ static Status put_footer_findings(const Report *report)
     if (sample->unreadable_count)
         TRY(put_finding(report, "unreadableFiles",
                         arena_printf(report->arena,
-                                     "%" PRId64 " of %zu sampled file(s) can't be read, and CHECK TABLE lists all such "
+                                     "%" PRId64 " of %s can't be read, and CHECK TABLE lists all such "
                                      "files. The first: %s",
-                                     sample->unreadable_count, sample->files.count, sample->first_problem),
+                                     sample->unreadable_count,
+                                     format_count((int64_t)sample->files.count, "sampled file").text,
+                                     sample->first_problem),
                         NULL, NULL, 0));
     TRY(direct_lake_find_faults(&faults, report->health, report->settings, report->arena, report->error));
     TRY(put_direct_lake_finding(report, "rowGroupSizes", faults.row_groups,
-                                "have row groups outside the 1 to 16 million rows that suit Direct Lake"));
+                                "row groups outside the 1 to 16 million rows that suit Direct Lake"));
     return put_direct_lake_finding(report, "noEncodingStats", faults.encoding_stats,
-                                   "lack encoding_stats, without which Direct Lake is slower to load a column");
+                                   "no encoding_stats, without which Direct Lake is slower to load a column");
 }
 
 Status health_find(FindingList *out, const Health *health, const char *name, const Settings *settings, Arena *arena,
@@ -254,7 +265,8 @@ Status health_find(FindingList *out, const Health *health, const char *name, con
     TRY(put_footer_findings(report));
     if (!health->garbage.file_count)
         return STATUS_OK;
-    const char *text = arena_printf(report->arena, "%" PRId64 " file(s), %s, are no longer needed",
-                                    health->garbage.file_count, format_size(health->garbage.size_bytes).text);
+    const char *text =
+        arena_printf(report->arena, "%s no longer needed, and deleting would free %s",
+                     files_are(health->garbage.file_count).text, format_size(health->garbage.size_bytes).text);
     return put_finding(report, "garbage", text, "VACUUM", "", 0);
 }

@@ -239,7 +239,8 @@ Status table_analyze(Source **out, const Snapshot *table, Arena *arena, Error *e
                    error));
     TRY(analyze_table(&analysis, table, GAPS_IN_ANY, arena, error));
     if (!analysis.file_count)
-        runtime_notice(table->table.runtime, "nothing to do: every file has statistics on the indexed columns");
+        runtime_notice_outcome(table->table.runtime, true,
+                               "nothing to do: every file has statistics on the indexed columns");
     result_string(result, table->table.path);
     result_integer(result, (int64_t)table->files.count);
     result_integer(result, analysis.file_count);
@@ -274,8 +275,7 @@ void analyze_after_clustering(const Snapshot *before, ColumnPathList keys)
                        "run: %s",
                        problem.message);
     else if (analysis.file_count)
-        runtime_notice(runtime,
-                       "%" PRId64 " file(s) that were not rewritten lacked statistics on a key, and now have them",
-                       analysis.file_count);
+        runtime_notice(runtime, "gave statistics on a key to %s that lacked them, without a rewrite",
+                       format_count(analysis.file_count, "file").text);
     arena_release(&scratch);
 }

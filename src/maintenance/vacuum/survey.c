@@ -314,15 +314,15 @@ Status survey_spare_mirrored(VacuumSurvey *survey, bool with_unknown, Error *err
         size_t spared = (size_t)(before.file_count - after.file_count);
         if (spared && mirror->snapshot)
             runtime_notice(survey->table->table.runtime,
-                           "%zu file(s) are kept because the table's %s metadata still shows version %" PRId64
-                           ", which has them. They can go once Spark or XTable has brought it up to date",
-                           spared, mirror->format, mirror->snapshot->version);
+                           "keeping %s, because the table's %s metadata still shows version %" PRId64
+                           ". What that version has can go once Spark or XTable has brought it up to date",
+                           format_count((int64_t)spared, "file").text, mirror->format, mirror->snapshot->version);
         else if (spared)
             runtime_notice(
                 survey->table->table.runtime,
-                "%zu file(s) are kept because the table's %s metadata may list them: it shows no version "
+                "keeping %s that the table's %s metadata may list: it shows no version "
                 "that the log holds. Bring it up to date with Spark or XTable, or remove it if nothing reads it",
-                spared, mirror->format);
+                format_count((int64_t)spared, "file").text, mirror->format);
     }
     return STATUS_OK;
 }

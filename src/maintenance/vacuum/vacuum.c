@@ -6,8 +6,6 @@
  */
 #include "maintenance/vacuum/vacuum.h"
 
-#include <inttypes.h>
-
 #include "base/system.h"
 #include "delta/features.h"
 #include "delta/log_audit.h"
@@ -183,8 +181,8 @@ static Status list_garbage(Source **out, FileTally *total, const Type *schema, c
     GarbageTally planned;
     GarbageSource *source = NULL;
     TRY(survey_count_garbage(&planned, survey, with_unknown, error));
-    runtime_notice(survey->table->table.runtime, "%" PRId64 " file(s), %s, would be deleted", planned.file_count,
-                   format_size(planned.size_bytes).text);
+    runtime_notice_outcome(survey->table->table.runtime, true, "%s, %s, would be deleted",
+                           format_count(planned.file_count, "file").text, format_size(planned.size_bytes).text);
     *total = (FileTally){.file_count = planned.file_count, .size_bytes = planned.size_bytes};
     ALLOC(source, 1, survey->arena, error);
     *source = (GarbageSource){.source = {.schema = schema, .split_count = 1, .open = open_garbage},
@@ -245,8 +243,8 @@ static Status sweep(FileTally *total, VacuumSurvey *survey, const Vacuum *reques
     if (commit_end(survey, &deleted, !status, &end_error))
         runtime_notice(context->runtime, "the end of VACUUM could not be logged: %s", end_error.message);
     context->runtime->deadline_ms = deadline_ms;
-    runtime_notice(context->runtime, "deleted %" PRId64 " file(s), %s", deleted.file_count,
-                   format_size(deleted.size_bytes).text);
+    runtime_notice_outcome(context->runtime, !status, "deleted %s, %s", format_count(deleted.file_count, "file").text,
+                           format_size(deleted.size_bytes).text);
     return status;
 }
 

@@ -166,8 +166,8 @@ Status csv_read_row(CsvRow *out, CsvRows *rows, const CsvHeader *header, Text re
     out->count = names->count;
     if (count < names->count || filled > names->count)
         return FAIL(error, STATUS_INVALID,
-                    "the row has %zu cell(s), but the first has %zu. Check its quotes, and sep. " TITLE_REMEDY, count,
-                    names->count);
+                    "the row has %s, but the first has %zu. Check its quotes, and sep. " TITLE_REMEDY,
+                    format_count((int64_t)count, "cell").text, names->count);
     bool is_header = names->count > 1;
     for (size_t i = 0; i < names->count && is_header; i++)
         is_header = text_equal(text_trim(out->items[i]), text_of(names->items[i]));

@@ -104,6 +104,8 @@ void summarize_optimize(ResultSummary *summary, const FinishedStatement *done)
         const char *deed = done->committed_version < 0 ? "No file to rewrite in" : "Rewrote no file, but updated";
         put_headline(summary, done, say(summary, "%s %s", deed, done->path));
         put_unchanged(summary, after ? after : done->before, keys);
+        if (done->details)
+            summary_line(summary, "That is because %s.", (const char *)done->details);
         return;
     }
 

@@ -32,7 +32,9 @@ MUST_CHECK Status summarize_statement(Text *out, FinishedStatement done, Source 
 /* Ends a list that has shown `shown` of `count` items. */
 void summary_more(ResultSummary *summary, int64_t count, int64_t shown);
 
-/* changes.c. RESTORE's details are the Snapshot that it went back to, and VACUUM's are its VacuumTotals. */
+/* changes.c. OPTIMIZE's details are its plan's idle_cause, RESTORE's are the Snapshot that it went back to, and
+ * VACUUM's are its VacuumTotals.
+ */
 void summarize_optimize(ResultSummary *summary, const FinishedStatement *done);
 void summarize_restore(ResultSummary *summary, const FinishedStatement *done);
 void summarize_analyze(ResultSummary *summary, const FinishedStatement *done);

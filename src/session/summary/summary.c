@@ -58,14 +58,12 @@ const char *say_also(ResultSummary *summary, const char *list, const char *item)
 
 const char *say_number(ResultSummary *summary, int64_t number)
 {
-    if (number < 1000)
-        return say(summary, "%" PRId64, number);
-    return say(summary, "%s,%03d", say_number(summary, number / 1000), (int)(number % 1000));
+    return say_count(summary, number, NULL);
 }
 
 const char *say_count(ResultSummary *summary, int64_t count, const char *noun)
 {
-    return say(summary, "%s %s%s", say_number(summary, count), noun, count == 1 ? "" : "s");
+    return say(summary, "%s", format_count(count, noun).text);
 }
 
 const char *say_size(ResultSummary *summary, int64_t size_bytes)
