@@ -114,13 +114,13 @@ static Status choose_files(CopyJob *job, FoundFileList found, Arena *arena, Erro
     }
     if (unfinished)
         runtime_notice(context->runtime,
-                       "left %zu file(s) that are empty or have a temporary name for a later run, such as %s",
-                       unfinished_count, unfinished);
+                       "left %s for a later run, for being empty or having a temporary name, such as %s",
+                       format_count((int64_t)unfinished_count, "file").text, unfinished);
     if (changed)
         runtime_notice(context->runtime,
-                       "skipped %" PRId64 " file(s) whose size or time has changed since they were loaded, such as %s. "
+                       "skipped %s whose size or time has changed since loading, such as %s. "
                        "To add all the rows of one again, name it in FILES, with COPY_OPTIONS (force = true)",
-                       job->changed_count, changed);
+                       format_count(job->changed_count, "file").text, changed);
     return loaded_files_of(&job->records, actions, arena, error);
 }
 

@@ -143,9 +143,10 @@ static Status summarise(const char **out, const Check *check, size_t failed_coun
 {
     const char *files = "", *log = "";
     if (failed_count)
-        files = arena_printf(arena, "%zu of %zu file(s) failed the check", failed_count, check->table->files.count);
+        files = arena_printf(arena, "%zu of %s failed the check", failed_count,
+                             format_count((int64_t)check->table->files.count, "file").text);
     if (check->log_problems.count)
-        log = arena_printf(arena, "the log has %zu problem(s)", check->log_problems.count);
+        log = arena_printf(arena, "the log has %s", format_count((int64_t)check->log_problems.count, "problem").text);
     NEED(files && log, arena, error);
     *out = NULL;
     if (*files || *log)

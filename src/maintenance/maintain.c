@@ -16,6 +16,7 @@
 
 #include "base/system.h"
 #include "delta/checkpoint.h"
+#include "delta/clustering.h"
 #include "delta/features.h"
 #include "delta/log.h"
 #include "exec/result.h"
@@ -40,6 +41,7 @@ typedef struct {
     int64_t allowed_bytes, spent_bytes; /* in step 3, of the budget */
     Pace pace;                          /* likewise */
     FileTally removed, added;
+    FileTally lookup_before, lookup_after; /* zero unless measured */
     VacuumTotals vacuumed;
     int64_t analyzed_count; /* in a dry run, the files that lack statistics now */
     bool has_rewrite;       /* when it was ranked */
@@ -183,8 +185,8 @@ static Status rank_job(const TableTurn *turn, Error *error)
     job->analyzed_count = (int64_t)lacking.count;
     job->has_rewrite = job->rewritten.file_count > 0;
     job->pace = choose_pace(job, turn->scratch->size_bytes, run->loop->share_bytes);
-    if (!job->rewritten.file_count &&
-        (run->request->dry_run || (!lacking.count && !run->request->vacuums && !needs_checkpoint(plan.snapshot))))
+    if (!job->rewritten.file_count && !run->request->vacuums &&
+        (run->request->dry_run || (!lacking.count && !needs_checkpoint(plan.snapshot))))
         job->base.outcome = "healthy";
     return STATUS_OK;
 }
@@ -195,6 +197,8 @@ static Status optimize_job(const TableTurn *turn, const OptimizePlan *plan, Erro
     MaintainJob *job = job_of(turn);
     Runtime *runtime = turn->table->runtime;
     OptimizeProgress progress = {0};
+    if (!job->removed.file_count)
+        job->lookup_before = health_mean_lookup(plan->snapshot, plan->keys);
     Status status = optimize_execute(&progress, plan, turn->scratch, error);
     job->removed.file_count += progress.removed.total.file_count;
     job->added.file_count += progress.added.total.file_count;
@@ -209,16 +213,12 @@ static Status optimize_job(const TableTurn *turn, const OptimizePlan *plan, Erro
     return runtime_check(runtime, error);
 }
 
-static Status finish_job(const TableTurn *turn, Error *error)
+/* Fills in the statistics, and writes a checkpoint. */
+static Status update_log(const Snapshot **table, const TableTurn *turn, Error *error)
 {
     MaintainJob *job = job_of(turn);
-    const Snapshot *latest = NULL;
-    Source *ignored = NULL;
+    const Snapshot *latest = *table;
     Analysis analysis;
-    arena_release(turn->scratch);
-    TRY(load_latest(&latest, turn, error));
-    if (job->base.outcome)
-        return STATUS_OK;
     TRY(features_check(latest, ACCESS_METADATA, error));
     TRY(analyze_table(&analysis, latest, GAPS_IN_BOUNDED, turn->scratch, error));
     job->analyzed_count += analysis.file_count;
@@ -229,20 +229,42 @@ static Status finish_job(const TableTurn *turn, Error *error)
         job->is_checkpointed = true;
         TRY(log_clean_up(latest, clock_now_ms(), error));
     }
-    if (run_of(turn)->request->vacuums)
-        TRY(table_vacuum(&ignored, &job->vacuumed, latest, &(Vacuum){0}, turn->context, turn->scratch, error));
-    job->is_vacuumed = run_of(turn)->request->vacuums;
+    *table = latest;
+    return STATUS_OK;
+}
+
+static Status finish_job(const TableTurn *turn, Error *error)
+{
+    MaintainJob *job = job_of(turn);
+    const Maintain *request = run_of(turn)->request;
+    const Snapshot *latest = NULL;
+    Source *ignored = NULL;
+    Clustering clustering;
+    arena_release(turn->scratch);
+    TRY(load_latest(&latest, turn, error));
+    if (job->base.outcome)
+        return STATUS_OK;
+    if (!request->dry_run)
+        TRY(update_log(&latest, turn, error));
+    if (job->removed.file_count) {
+        TRY(clustering_read(&clustering, latest, turn->scratch, error));
+        job->lookup_after = health_mean_lookup(latest, clustering.keys);
+    }
+    if (request->vacuums)
+        TRY(table_vacuum(&ignored, &job->vacuumed, latest, &(Vacuum){.dry_run = request->dry_run}, turn->context,
+                         turn->scratch, error));
+    job->is_vacuumed = request->vacuums && !request->dry_run;
     return STATUS_OK;
 }
 
 /* `plan` is NULL if nothing is to be rewritten. */
 static Status carry_out(const TableTurn *turn, const OptimizePlan *plan, const char *outcome, Error *error)
 {
-    if (!run_of(turn)->request->dry_run) {
-        if (plan)
-            TRY(optimize_job(turn, plan, error));
+    const Maintain *request = run_of(turn)->request;
+    if (plan && !request->dry_run)
+        TRY(optimize_job(turn, plan, error));
+    if (!request->dry_run || request->vacuums)
         TRY(finish_job(turn, error));
-    }
     if (!turn->job->outcome)
         turn->job->outcome = outcome;
     return STATUS_OK;
@@ -319,6 +341,12 @@ static int by_gain(const void *a, const void *b)
     return x->gain != y->gain ? COMPARE(y->gain, x->gain) : strcmp(x->base.table.path, y->base.table.path);
 }
 
+static void put_lookup(ResultBuilder *result, FileTally lookup)
+{
+    lookup.file_count ? result_integer(result, lookup.file_count) : result_null(result);
+    lookup.file_count ? result_integer(result, lookup.size_bytes) : result_null(result);
+}
+
 static void put_job(ResultBuilder *result, const MaintainJob *job)
 {
     const TableJob *base = &job->base;
@@ -337,6 +365,8 @@ static void put_job(ResultBuilder *result, const MaintainJob *job)
     result_integer(result, job->added.size_bytes);
     result_integer(result, job->vacuumed.deleted.file_count);
     result_integer(result, job->vacuumed.deleted.size_bytes);
+    put_lookup(result, job->lookup_before);
+    put_lookup(result, job->lookup_after);
     result_string(result, base->has_failed ? base->error_class : NULL);
     /* The program looks for failures in the last column. */
     result_string(result, base->has_failed ? base->problem : NULL);
@@ -356,18 +386,21 @@ Status maintain_tables(Source **out, const char *root, const Maintain *request, 
     qsort((void *)jobs.items, jobs.count, sizeof(TableJob *), by_gain);
     TRY(spend_budget(&run, jobs, arena, error));
 
-    TRY(result_new(&result,
-                   "path string, outcome string, numFiles bigint, rewriteBytes bigint, gainPerByte double, "
-                   "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, durationMs bigint, "
-                   "version bigint, numFilesRemoved bigint, numFilesAdded bigint, numBytesAdded bigint, "
-                   "numFilesVacuumed bigint, numBytesVacuumed bigint, errorClass string, error string",
-                   arena, error));
+    TRY(result_new(
+        &result,
+        "path string, outcome string, numFiles bigint, rewriteBytes bigint, gainPerByte double, "
+        "checkpointed boolean, vacuumed boolean, numFilesAnalyzed bigint, durationMs bigint, "
+        "version bigint, numFilesRemoved bigint, numFilesAdded bigint, numBytesAdded bigint, "
+        "numFilesVacuumed bigint, numBytesVacuumed bigint, lookupFilesBefore bigint, "
+        "lookupBytesBefore bigint, lookupFilesAfter bigint, lookupBytesAfter bigint, errorClass string, error string",
+        arena, error));
     for (size_t i = 0; i < jobs.count; i++) {
         put_job(result, (const MaintainJob *)jobs.items[i]);
         late_count += strcmp(jobs.items[i]->outcome, "outOfTime") == 0;
     }
     if (late_count)
-        runtime_notice(context->runtime, "the time limit left %zu of %zu table(s) unfinished. What was done is kept",
-                       late_count, jobs.count);
+        runtime_notice_outcome(context->runtime, true,
+                               "the time limit left %zu of %s unfinished. What was done is kept", late_count,
+                               format_count((int64_t)jobs.count, "table").text);
     return result_finish(result, out, error);
 }

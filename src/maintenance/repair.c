@@ -116,8 +116,8 @@ Status table_repair(Source **out, const Snapshot *table, bool dry_run, Arena *ar
     TRY(transaction_metric(&transaction, "numRemovedFiles", (int64_t)lost_count, error));
     TRY(transaction_commit(&transaction, &commit, error));
     runtime_notice(runtime,
-                   "%zu lost file(s) and their rows are no longer part of the table. If they turn up, RESTORE version "
+                   "the rows of %s are no longer part of the table. If they turn up, RESTORE version "
                    "%" PRId64 " brings them back",
-                   lost_count, commit.version - 1);
+                   format_count((int64_t)lost_count, "lost file").text, commit.version - 1);
     return STATUS_OK;
 }

@@ -41,7 +41,7 @@ def test_each_csv_row_is_loaded_or_rejected(shoal):
     for row, cause in zip(found, ["column id", "1 cell,", "stray quote", "header", "never closes"], strict=True):
         assert cause in row["reason"]
         assert row["path"] == str(shoal.folder / "in")
-    assert run.notices[-1] == f"rejected 5 bad row(s) of in. They are in {shoal.folder}/bad"
+    assert run.notices[-1] == f"rejected 5 bad rows of in. They are in {shoal.folder}/bad"
 
 
 def test_a_json_line_that_is_cut_short_takes_no_other_with_it(shoal):
@@ -89,14 +89,14 @@ def test_rows_are_on_record_once_however_they_are_read(shoal):
 
 def test_a_file_of_nothing_but_bad_rows_needs_little_memory(shoal):
     shoal.conf["shoal.memory.limit"] = "16m"
-    assert "rejected 40000 " in load(shoal, "csv", "id\n" + f"x{'é' * 50}\n" * 40000, "id INT").stderr
+    assert "rejected 40,000 " in load(shoal, "csv", "id\n" + f"x{'é' * 50}\n" * 40000, "id INT").stderr
     assert [row["line"] for row in rejected(shoal)] == list(range(2, 40002))
 
 
 def test_dropping_says_how_many(shoal):
     notices = load(shoal, "csv", CSV, "id INT, name STRING", "mode = 'dropMalformed'").notices
     assert "line 4" in notices[0]
-    assert "rejected 5 bad row(s)" in notices[1]
+    assert "rejected 5 bad rows" in notices[1]
 
 
 @pytest.mark.parametrize(

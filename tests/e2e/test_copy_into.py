@@ -120,7 +120,7 @@ def test_unfinished_files_wait(shoal, land):
     names = [".a", "_b", "c.csv.tmp", "d.PART", "_temporary/e"]
     waiting = [land(name, number) for number, name in enumerate(names)]
     land("empty", "")
-    assert "left 3 file(s)" in shoal.sql(COPY).notices[0]
+    assert "left 3 files" in shoal.sql(COPY).notices[0]
     for number, file in enumerate(waiting):
         file.rename(shoal.folder / "in" / str(number))
     land("empty", 5)

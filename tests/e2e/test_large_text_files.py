@@ -82,7 +82,7 @@ def test_bad_rows_are_known_by_their_lines(shoal, form):
     shoal.conf["shoal.threads"] = 4
     shoal.sql("CREATE TABLE t (id INT, text STRING, x DOUBLE, code STRING, late BOOLEAN)")
     shoal.fails(load, f"in, line {lines[0]}: ", "bad0")
-    assert "rejected 3 bad row(s)" in shoal.sql(f"{load} WITH (badRecordsPath = 'bad')").stderr
+    assert "rejected 3 bad rows" in shoal.sql(f"{load} WITH (badRecordsPath = 'bad')").stderr
     assert [row["line"] for row in shoal.rows("SELECT line FROM json.`bad`")] == lines
     assert shoal.value("SELECT count(*) FROM t") == ROW_COUNT - 3
 

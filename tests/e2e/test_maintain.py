@@ -70,9 +70,7 @@ def test_maintain_gives_the_notices_of_the_single_commands_with_their_table(shoa
     alone = shutil.copytree(lake, lake.with_name("alone"))
     expected = []
     for name in ("deep/many", "few", "one"):
-        notices = shoal.run("optimize", alone / name).notices + (
-            [] if flags else shoal.run("vacuum", alone / name).notices
-        )
+        notices = shoal.run("optimize", alone / name).notices + shoal.run("vacuum", alone / name, *flags).notices
         expected += [f"{lake / name}: {notice}" for notice in notices]
     assert any("Microsoft's V-Order" in notice for notice in expected)
     assert sorted(shoal.run("maintain", lake, "--vacuum", *flags).notices) == sorted(expected)
@@ -117,6 +115,28 @@ def test_a_row_accounts_for_what_was_written_and_deleted(shoal, lake):
     assert rows["few"]["durationMs"] > 0
     assert "not valid JSON" in rows["torn"]["error"]
     assert (list(rows["torn"])[-1], rows["torn"]["outcome"], rows["torn"]["version"]) == ("error", "failed", None)
+
+
+def test_a_row_says_what_a_lookup_read_before_and_after(shoal, lake):
+    table = delta(lake / "keyed")
+    rows = "SELECT id, id % 100 AS a FROM range(1000)"
+    shoal.sql(f"CREATE TABLE {table} CLUSTER BY (a) AS {rows}; INSERT INTO {table} {rows}; INSERT INTO {table} {rows}")
+    old_bytes = sum(file["size"] for file in live_files(lake / "keyed"))
+    rows = by_name(shoal.run("maintain", lake, "--format", "json"), lake)
+    names = ["lookupFilesBefore", "lookupBytesBefore", "lookupFilesAfter", "lookupBytesAfter"]
+    assert [rows["keyed"][name] for name in names] == [3, old_bytes, 1, live_files(lake / "keyed")[0]["size"]]
+    assert [rows["one"][name] for name in names] == [None] * 4
+
+
+def test_a_dry_run_says_what_it_would_vacuum(shoal, lake):
+    few = lake / "few"
+    old_bytes = sum(path.stat().st_size for path in data_files(few))
+    shoal.sql(f"ALTER TABLE {delta(few)} SET TBLPROPERTIES ({FORGETFUL}); OPTIMIZE {delta(few)}")
+    before = set(lake.rglob("*"))
+    row = by_name(shoal.run("maintain", lake, "--vacuum", "--dry-run", "--format", "json"), lake)["few"]
+    assert (row["numFilesVacuumed"], row["numBytesVacuumed"], row["vacuumed"]) == (2, old_bytes, False)
+    assert "\nWould vacuum 2 files (" in shoal.run("maintain", lake, "--vacuum", "--dry-run").stdout
+    assert set(lake.rglob("*")) == before
 
 
 NAMES = ["gold/sales", "gold/tmp_1", "raw/eu/sales", "raw/it's", "tmp_2"]
@@ -233,7 +253,7 @@ def bucket(shoal):
 BUCKET_ROWS = pa.table({"id": range(12), "p": [number % 3 for number in range(12)]})
 
 
-def run_out_of_time(shoal, bucket, is_held):
+def run_out_of_time(shoal, bucket, is_held, format="json"):
     """Holds the first such request until the time is up. On a machine too slow to get there, it allows more time."""
     before = dict(bucket.objects)
     for seconds in (1, 5, 25):
@@ -245,22 +265,28 @@ def run_out_of_time(shoal, bucket, is_held):
                 time.sleep(seconds)
 
         bucket.objects, bucket.hook = dict(before), hold
-        flags = ["--time-limit", f"{seconds}s", "--vacuum", "--format", "json"]
+        flags = ["--time-limit", f"{seconds}s", "--vacuum", "--format", format]
         run = shoal.run("maintain", "gs://bucket", *flags, conf={"shoal.threads": 1, "shoal.memory.limit": "32m"})
         if reached and reached[0] - start < seconds:
             return run
     raise AssertionError("the request never came in time")
 
 
+def reads_second_partition(method, path):
+    return method == "GET" and "/a/p%3D1/" in path.replace("=", "%3D")
+
+
+def test_the_summary_counts_only_the_files_that_were_replaced_in_time(shoal, bucket):
+    assert " 2 files became 1 file " in run_out_of_time(shoal, bucket, reads_second_partition, "table").stdout
+
+
 def test_the_time_limit_keeps_the_partitions_that_were_finished(shoal, bucket, tmp_path):
-    run = run_out_of_time(
-        shoal, bucket, lambda method, path: method == "GET" and "/a/p%3D1/" in path.replace("=", "%3D")
-    )
+    run = run_out_of_time(shoal, bucket, reads_second_partition)
     assert [(row["outcome"], row["numFilesRemoved"], row["version"], row["error"]) for row in run.rows] == [
         ("outOfTime", 2, 2, None),
         ("outOfTime", 0, 1, None),
     ]
-    assert run.notices == ["the time limit left 2 of 2 table(s) unfinished. What was done is kept"]
+    assert run.notices == ["the time limit left 2 of 2 tables unfinished. What was done is kept"]
     table = bucket.copy_to(tmp_path / "copy") / "a"
     assert (len(live_files(table)), len(data_files(table))) == (5, 7)
     assert_table_holds(table, BUCKET_ROWS)

@@ -128,7 +128,7 @@ def test_a_summary_that_fails_in_a_notebook_does_not_fail_its_statement(package,
     def fail(*_):
         raise package.Error("out of memory")
 
-    monkeypatch.setitem(sys.modules, "IPython", types.ModuleType("IPython"))
+    monkeypatch.setitem(sys.modules, "IPython", types.SimpleNamespace(get_ipython=lambda: None))
     monkeypatch.setattr(package._native, "summarize", fail)
     assert package.connect(table.parent).maintain(table)[0]["numFilesRemoved"] == 6
 
@@ -187,7 +187,7 @@ def test_describe_and_check(shoal, tmp_path):
     lost = next(table.glob("*/*.parquet"))
     lost.unlink()
     shown = lines(shoal, "check", table, code=1)
-    assert "1 of 4 file(s) failed" in shown[0]
+    assert "1 of 4 files failed" in shown[0]
     assert lost.name in shown[1]
 
 
@@ -216,6 +216,7 @@ def test_maintain_names_only_the_tables_that_needed_something_and_those_that_fai
     outcome, version, _, work = grid(shown)["needy"]
     assert (outcome, version) == ("optimized", "version 3")
     assert work == f"3 files ({before}) became 1 file ({live_size(tmp_path / 'lake/needy')})"
+    assert f"now 1 file ({live_size(tmp_path / 'lake/needy')})" in shown[2]
     assert f"{tmp_path}/lake/broken failed." in shown
     assert "well" not in "".join(shown)
 

@@ -11,6 +11,8 @@
  */
 #include "maintenance/health/survey.h"
 
+#include <math.h>
+
 #include "base/system.h"
 #include "delta/clustering.h"
 #include "delta/stats.h"
@@ -63,6 +65,46 @@ Status health_read_bounds(SpreadFile **out, const Snapshot *table, ColumnPathLis
     return pool_run(pool, DIV_UP(table->files.count, FILES_PER_ITEM), 0, read_some_bounds, &work, error);
 }
 
+static Status choose_columns(ColumnPathList *out, const Snapshot *table, ColumnPathList keys, Arena *arena,
+                             Error *error)
+{
+    ColumnPathList candidates = keys.count ? keys : table->schema.paths;
+    *out = (ColumnPathList){0};
+    for (size_t i = 0; i < candidates.count && out->count < MOST_HEALTH_COLUMNS; i++)
+        if (stats_has_bounds(candidates.items[i].type))
+            PUSH(*out, arena, error, candidates.items[i]);
+    return STATUS_OK;
+}
+
+static Status measure_mean_lookup(FileTally *out, const Snapshot *table, ColumnPathList keys, Arena *scratch,
+                                  Error *error)
+{
+    ColumnPathList columns;
+    SpreadFile *files = NULL;
+    size_t count = table->files.count;
+    double depth = 0, share = 0;
+    TRY(choose_columns(&columns, table, keys, scratch, error));
+    TRY(health_read_bounds(&files, table, columns, scratch, error));
+    for (size_t k = 0; k < columns.count; k++) {
+        Spread spread;
+        TRY(spread_measure(&spread, columns.items[k].type, files + k * count, count, scratch, error));
+        depth += spread.mean_depth / (double)columns.count;
+        share += spread.share_read / (double)columns.count;
+    }
+    *out = (FileTally){.file_count = llround(depth), .size_bytes = llround(share * (double)snapshot_size_bytes(table))};
+    return STATUS_OK;
+}
+
+FileTally health_mean_lookup(const Snapshot *table, ColumnPathList keys)
+{
+    FileTally mean = {0};
+    Error ignored;
+    Arena scratch = arena_on(table->table.runtime->budget);
+    (void)measure_mean_lookup(&mean, table, keys, &scratch, &ignored);
+    arena_release(&scratch);
+    return mean;
+}
+
 static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Error *error)
 {
     const Snapshot *table = health->table;
@@ -71,10 +113,7 @@ static Status measure_columns(Health *health, Arena *arena, Arena *scratch, Erro
     MeasuredPartitions partitions = {0};
     TRY(clustering_read(&clustering, table, arena, error));
     health->is_clustered = clustering.keys.count > 0;
-    ColumnPathList candidates = health->is_clustered ? clustering.keys : table->schema.paths;
-    for (size_t i = 0; i < candidates.count && health->columns.count < MOST_HEALTH_COLUMNS; i++)
-        if (stats_has_bounds(candidates.items[i].type))
-            PUSH(health->columns, arena, error, candidates.items[i]);
+    TRY(choose_columns(&health->columns, table, clustering.keys, arena, error));
     TRY(health_read_bounds(&files, table, health->columns, scratch, error));
     if (health->is_clustered && table->schema.partition_count)
         TRY(list_partition_files(&partitions, table, scratch, error));

@@ -38,6 +38,10 @@ MUST_CHECK Status health_measure(Health *out, const Snapshot *table, const Setti
 /* A SpreadFile for each of `columns` and each live file: out[column * file count + file]. */
 MUST_CHECK Status health_read_bounds(SpreadFile **out, const Snapshot *table, ColumnPathList columns, Arena *arena,
                                      Error *error);
+/* The files that a lookup of one value can't skip, on average over the keys or, if there are none, over the first
+ * columns. Zero if that can't be measured.
+ */
+FileTally health_mean_lookup(const Snapshot *table, ColumnPathList keys);
 /* The bytes that a typical query would no longer read after the plan; none if `plan` is NULL. */
 int64_t health_gain_bytes(const OptimizePlan *plan);
 /* The files that the plan would rewrite; none if `plan` is NULL. */

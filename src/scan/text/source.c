@@ -202,9 +202,9 @@ static Status note_end(const TextStream *self, Error *error)
     if (checks && checks_together)
         TRY(found_files_check_unchanged(source->scan.files, context->store, context->runtime, error));
     if (source->rejected_count)
-        runtime_notice(context->runtime, "rejected %" PRId64 " bad row(s) of %s. %s%s", (int64_t)source->rejected_count,
-                       source->scan.location, folder ? "They are in " : "To keep such rows, set badRecordsPath",
-                       folder ? folder : "");
+        runtime_notice(context->runtime, "rejected %s of %s. %s%s",
+                       format_count((int64_t)source->rejected_count, "bad row").text, source->scan.location,
+                       folder ? "They are in " : "To keep such rows, set badRecordsPath", folder ? folder : "");
     return STATUS_OK;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 
 const char *say_lookup(ResultSummary *summary, double mean_depth, double share_read, int64_t table_bytes)
 {
-    return say_files(summary, llround(mean_depth), (int64_t)(share_read * (double)table_bytes));
+    return say_files(summary, llround(mean_depth), llround(share_read * (double)table_bytes));
 }
 
 static Status measure(LookupCosts *costs, const Snapshot *table, Arena *arena, Error *error)

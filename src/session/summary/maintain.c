@@ -44,12 +44,13 @@ static const char *say_outcomes(ResultSummary *summary, const FinishedStatement 
 static const char *say_work(ResultSummary *summary, ResultPart row, bool dry_run)
 {
     const char *work = "";
-    const char *chosen = say_files(summary, part_integer(row, "numFiles"), part_integer(row, "rewriteBytes"));
+    int64_t planned = part_integer(row, "numFiles"), removed = part_integer(row, "numFilesRemoved");
+    const char *chosen = say_files(summary, planned, part_integer(row, "rewriteBytes"));
     int64_t analyzed = part_integer(row, "numFilesAnalyzed"), vacuumed = part_integer(row, "numFilesVacuumed");
-    if (part_integer(row, "numFilesRemoved"))
-        work = say(summary, "%s became %s", chosen,
+    if (removed) /* which is less than was planned after a conflict, or when the time ran out */
+        work = say(summary, "%s became %s", removed == planned ? chosen : say_count(summary, removed, "file"),
                    say_files(summary, part_integer(row, "numFilesAdded"), part_integer(row, "numBytesAdded")));
-    else if (part_integer(row, "numFiles"))
+    else if (planned)
         work = say(summary, "%s to rewrite", chosen);
     if (analyzed)
         work =
@@ -60,6 +61,21 @@ static const char *say_work(ResultSummary *summary, ResultPart row, bool dry_run
                         say(summary, "%s %s", say_files(summary, vacuumed, part_integer(row, "numBytesVacuumed")),
                             dry_run ? "to vacuum" : "vacuumed"));
     return work;
+}
+
+/* A row of its own, under the table's work. */
+static void put_lookup(ResultSummary *summary, ResultPart row)
+{
+    enum { COLUMNS_BEFORE_WORK = 4 };
+    int64_t before = part_integer(row, "lookupFilesBefore"), after = part_integer(row, "lookupFilesAfter");
+    if (!before || !after)
+        return;
+    for (int i = 0; i < COLUMNS_BEFORE_WORK; i++)
+        summary_cell(summary, "%s", "");
+    summary_cell(summary, "lookup: was %s, now %s",
+                 say_files(summary, before, part_integer(row, "lookupBytesBefore")),
+                 say_files(summary, after, part_integer(row, "lookupBytesAfter")));
+    summary_end_row(summary);
 }
 
 static const char *short_path(const char *path, const char *root)
@@ -86,6 +102,7 @@ static void put_tables(ResultSummary *summary, const FinishedStatement *done)
             summary_right_cell(summary, "%s", *work ? say_duration(summary, part_integer(row, "durationMs")) : "");
         summary_cell(summary, "%s", work);
         summary_end_row(summary);
+        put_lookup(summary, row);
     }
     summary_more(summary, count, SUMMARY_ITEMS);
 }
@@ -110,8 +127,9 @@ void summarize_maintain(ResultSummary *summary, const FinishedStatement *done)
     if (removed)
         summary_line(summary, "Rewrote %s as %s.", say_count(summary, removed, "file"),
                      say_files(summary, sum_of(done, "numFilesAdded"), sum_of(done, "numBytesAdded")));
-    if (request->vacuums && !request->dry_run)
-        summary_line(summary, "Vacuumed %s.", say_files(summary, vacuumed, sum_of(done, "numBytesVacuumed")));
+    if (request->vacuums)
+        summary_line(summary, "%s %s.", request->dry_run ? "Would vacuum" : "Vacuumed",
+                     say_files(summary, vacuumed, sum_of(done, "numBytesVacuumed")));
     for (size_t i = 0; i < done->rows.count; i++) {
         ResultPart row = finished_row(done, i);
         if (!part_of(row, "error").vector)
