@@ -67,7 +67,7 @@ const OptionRule OPTION_RULES[] = {
     {RULE(customer_key, S3, SECRET, "sse_customer_key_base64")},
     /* Not AZURE_ENCRYPTION_KEY, which may be any program's: a table written with it could not be read without it. */
     {RULE(customer_key, AZURE, SECRET | GIVEN_ONLY, "encryption_key"), .variable = "AZURE_STORAGE_ENCRYPTION_KEY"},
-    {RULE(checksum, S3, 0, "checksum_algorithm"), CHOICES("SHA256", "CRC64NVME")},
+    {RULE(checksum, S3, 0, "checksum_algorithm"), CHOICES("CRC32", "SHA256", "CRC64NVME")},
     {RULE(unsigned_payload, S3, FLAG, "unsigned_payload")},
     {RULE(request_payer, S3, FLAG, "request_payer"), CHOICES("requester")},
     {RULE(content_type, ANY, 0, "default_content_type")},
@@ -118,11 +118,14 @@ const OptionRule OPTION_RULES[] = {
     {RULE(identity_header, AZURE, PRIVATE | SECRET, NULL), .variable = "IDENTITY_HEADER"},
     {RULE(object_id, AZURE, PRIVATE, "object_id")},
     {RULE(resource_id, AZURE, PRIVATE, "msi_resource_id")},
+    {RULE(given_identity, AZURE, PRIVATE | GIVEN_ONLY, "object_id", "msi_resource_id")},
     {RULE(fabric_token, AZURE, SIGNS_IN | SECRET, "fabric_session_token")},
     {RULE(fabric_url, AZURE, PRIVATE, "fabric_token_service_url")},
     {RULE(fabric_host, AZURE, PRIVATE, "fabric_workload_host")},
     {RULE(fabric_cluster, AZURE, PRIVATE, "fabric_cluster_identifier")},
-    {RULE(credential_type, AZURE, PRIVATE | OPTION_YIELDS, "credential_type"),
+    /* Not AZURE_CREDENTIAL_TYPE, by which many programs choose their own way to sign in to any of Azure. */
+    {RULE(credential_type, AZURE, PRIVATE | OPTION_YIELDS | GIVEN_ONLY, "credential_type"),
+     .variable = "AZURE_STORAGE_CREDENTIAL_TYPE",
      CHOICES("auto", "bearer_token", "access_key", "sas_token", "client_secret", "workload_identity", "azure_cli",
              "managed_identity")},
 

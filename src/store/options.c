@@ -16,6 +16,11 @@ static const char *const PREFIXES[][3] = {
     [CLOUD_MOUNT] = {"", "mount_"},
 };
 
+Cloud cloud_of_path(const char *path)
+{
+    return *path == 's' ? CLOUD_S3 : *path == 'g' ? CLOUD_GCS : CLOUD_AZURE;
+}
+
 static bool has_name(const OptionRule *rule, Cloud cloud, const char *name)
 {
     for (size_t p = 0; rule->clouds & 1U << cloud && p < COUNT_OF(*PREFIXES) && PREFIXES[cloud][p]; p++) {
@@ -239,7 +244,8 @@ Status storage_options_list(StringMap *out, Cloud cloud, const StorageOptions *o
         StringPair option = {rule->names[0], *(const char *const *)((const char *)options + rule->offset)};
         if (rule->offset == offsetof(StorageOptions, endpoint)) /* delta-rs takes only some names on each cloud */
             option.key = cloud == CLOUD_GCS ? "base_url" : "endpoint";
-        if (option.value && rule->clouds & 1U << cloud && !(rule->traits & OPTION_PRIVATE))
+        bool is_shoals_own = rule->offset == offsetof(StorageOptions, checksum) && option_is(option.value, "CRC32");
+        if (option.value && !is_shoals_own && rule->clouds & 1U << cloud && !(rule->traits & OPTION_PRIVATE))
             PUSH(*out, arena, error, option);
     }
     if (options->lock_option && !options->locking_provider)

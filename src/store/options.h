@@ -6,6 +6,9 @@
 /* The last is no bucket's: it is for the options of a FUSE mount. */
 typedef enum { CLOUD_S3, CLOUD_AZURE, CLOUD_GCS, CLOUD_MOUNT } Cloud;
 
+/* By the scheme of a path in a bucket. */
+Cloud cloud_of_path(const char *path);
+
 /* option_rules.c has the names of each. */
 typedef struct {
     /* Where the store is */
@@ -28,7 +31,7 @@ typedef struct {
     const char *container_path, *container_url, *container_token, *container_token_file;
     /* On Azure */
     const char *sas, *client_id, *client_secret, *tenant_id, *authority_host, *credential_type, *use_cli;
-    const char *identity_endpoint, *identity_header, *object_id, *resource_id;
+    const char *identity_endpoint, *identity_header, *object_id, *resource_id, *given_identity;
     const char *fabric_url, *fabric_host, *fabric_token, *fabric_cluster;
     /* On Google */
     const char *key_file, *key_json;

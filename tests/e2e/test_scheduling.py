@@ -15,10 +15,10 @@ from types import SimpleNamespace
 import pytest
 
 from harness import assert_table_holds, commit_info, delta, live_files, write_fragments
-from harness.bucket import Bucket
 from harness.layouts import points
 from harness.log import commit_path
 from harness.program import HANG_SECONDS, PROGRAM, parse_json_lines
+from tests.stores.onelake_mock import OneLakeMock
 
 PAGE = (Path(__file__).parents[2] / "docs/scheduling.md").read_text("utf-8")
 
@@ -80,21 +80,25 @@ def test_a_recipe_maintains_the_tables_and_fails_if_one_does(tmp_path, monkeypat
 
 
 @pytest.mark.in_process
-def test_the_notebook_maintains_a_bucket_and_raises_if_a_table_fails(shoal, package, tmp_path, monkeypatch, capsys):
-    cell = re.sub(r"abfss://[^\"]*", "gs://bucket/Tables", recipe("A Fabric Python notebook", tmp_path))
+def test_the_notebook_maintains_a_lakehouse_and_raises_if_a_table_fails(shoal, package, tmp_path, monkeypatch, capsys):
+    class Lake(OneLakeMock):
+        def answer(self, request):
+            return super().answer(request) if request.headers["authorization"] == "Bearer token" else (401, [], b"")
+
+    cell = recipe("A Fabric Python notebook", tmp_path)
+    sales = re.search(r'abfss://[^"]*', cell)[0] + "/sales"
     credentials = SimpleNamespace(getToken={"storage": "token"}.get)
     monkeypatch.setitem(sys.modules, "notebookutils", SimpleNamespace(credentials=credentials))
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr(logging.root, "level", logging.root.level)
-    with Bucket() as bucket:
-        shoal.conf |= {f"shoal.storage.{key}": value for key, value in bucket.options.items()}
-        table = delta("gs://bucket/Tables/sales")
-        shoal.sql(f"CREATE TABLE {table} AS SELECT 1 AS id; INSERT INTO {table} VALUES (2)")
-        address = {key: bucket.options[key] for key in ("endpoint", "allow_http")}
+    with Lake() as lake:
+        shoal.conf |= lake.conf | {"shoal.storage.proxy_url": f"http://127.0.0.1:{lake.server_port}"}
+        shoal.sql(f"CREATE TABLE {delta(sales)} AS SELECT 1 AS id; INSERT INTO {delta(sales)} VALUES (2)")
+        address = {key: shoal.conf[f"shoal.storage.{key}"] for key in ("endpoint", "allow_http", "proxy_url")}
         monkeypatch.setattr(package, "connect", functools.partial(package.connect, storage_options=address))
         exec(cell, {})
-        assert "gs://bucket/Tables/sales: optimized" in capsys.readouterr().err
-        assert shoal.rows(f"DESCRIBE HISTORY {table}")[0]["userMetadata"] == "nightly notebook"
-        bucket.objects[f"Tables/torn/_delta_log/{0:020}.json"] = (b"{torn", 0)
+        assert f"{sales}: optimized" in capsys.readouterr().err
+        assert shoal.rows(f"DESCRIBE HISTORY {delta(sales)}")[0]["userMetadata"] == "nightly notebook"
+        lake.put(f"Shop.Lakehouse/Tables/torn/_delta_log/{0:020}.json", b"{torn")
         with pytest.raises(RuntimeError, match="Tables/torn"):
             exec(cell, {})

@@ -10,7 +10,9 @@ from email.utils import formatdate
 
 import pytest
 from helpers import only
+from onelake_mock import OneLakeMock
 
+from bench.mock_stores import AdlsMock
 from bench.servers import Proxy
 
 CHECKS = [
@@ -64,6 +66,27 @@ def test_a_local_folder_that_was_made_for_it_goes_again(shoal, tmp_path):
     (tmp_path / "lake").mkdir()
     assert not troubles(examine(shoal, tmp_path / "lake" / "new" / "er"))
     assert not list((tmp_path / "lake").iterdir())
+
+
+@pytest.mark.parametrize("kind", [AdlsMock, OneLakeMock])
+def test_real_folders_that_were_made_for_it_go_again(shoal, kind):
+    with kind() as mock:
+        mock.make_folder("lake/empty")
+        conf = mock.conf | {"shoal.storage.proxy_url": f"http://127.0.0.1:{mock.server_port}"}
+        for folder in ("lake/empty", "lake/new/er"):
+            assert troubles(examine(shoal, mock.url(folder), conf, code=1)) == {
+                "multipartUpload": "failed"
+            }  # no blocks
+            assert (mock.files, mock.folders) == ({}, {"lake", "lake/empty"})
+
+
+@pytest.mark.parametrize(("headers", "most_tries"), [([], 4), ([("retry-after", "60")], 1)])
+@only("gs")
+def test_a_store_that_is_down_is_not_waited_for(shoal, place, headers, most_tries):
+    with Meddler(place, lambda *_: (503, headers, b"")) as proxy:
+        rows = examine(shoal, place.url, place.through(proxy).conf, code=1)
+    assert "HTTP 503" in rows["list"]["error"]
+    assert len(proxy.requests) <= 3 * most_tries  # a listing, a write, and clearing up
 
 
 @only("s3")

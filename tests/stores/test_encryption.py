@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import random
+import zlib
 from urllib.parse import parse_qsl, urlsplit
 
 import pyarrow as pa
@@ -121,6 +122,7 @@ def test_every_upload_is_encrypted_and_has_a_checksum(shoal, large, options, hea
 @pytest.mark.parametrize(
     ("options", "header"),
     [
+        ({"checksum_algorithm": "crc32"}, "x-amz-checksum-crc32"),
         ({"checksum_algorithm": "sha256"}, "x-amz-checksum-sha256"),
         ({"checksum_algorithm": "CRC64NVME", "unsigned_payload": "false"}, "x-amz-checksum-crc64nvme"),
     ],
@@ -137,6 +139,29 @@ def test_minio_accepts_the_other_checksums(shoal, place, large, options, header)
     with Checker(place.port) as store:
         use_every_request(shoal, f"delta.`{place.url}/t`", large, conf=place.through(store).conf | conf_of(options))
     assert place.rows("t").num_rows == 90
+
+
+def test_aws_itself_gets_the_cheap_checksum(shoal, large):
+    """The mock is reached as a proxy, so that the endpoint can have a name like AWS's."""
+
+    class Checker(GoogleMock):
+        def answer(self, request):
+            headers, crc = request.headers, base64.b64encode(zlib.crc32(request.body).to_bytes(4, "big")).decode()
+            if request.command == "PUT" and (headers["x-amz-checksum-crc32"], headers["content-md5"]) != (crc, None):
+                return fault(400, "BadDigest")
+            if "?uploads" in request.path and headers["x-amz-checksum-algorithm"] != "CRC32":
+                return fault(400, "InvalidRequest")
+            if request.body.count(b"<Part>") != request.body.count(b"<ChecksumCRC32>"):
+                return fault(400, "InvalidRequest")
+            if headers["if-none-match"]:
+                headers["x-goog-if-generation-match"] = "0"
+            return super().answer(request)
+
+    with Checker("tests", {""}) as store:
+        options = {"endpoint": "http://s3.amazonaws.localhost", "proxy_url": f"http://127.0.0.1:{store.server_port}"}
+        flags = dict.fromkeys(["allow_http", "skip_signature", "disable_bulk_delete"], "true")
+        use_every_request(shoal, TABLE, large, conf=conf_of(options | flags))
+    assert any("partNumber=2" in path for _, path in store.requests)
 
 
 @only("az")

@@ -1,5 +1,6 @@
 """What signing in has in common on every cloud: callbacks, renewal, and handing credentials on."""
 
+import threading
 import time
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -131,6 +132,76 @@ def test_each_table_has_credentials_of_its_own(place):
         assert sorted(asked) == [clone, late, f"{place.url}/rows.csv", sales]
     assert refused == {place.url, f"{place.url}/deep"}  # CREATE TABLE looks for a table above its own
     assert place.rows("sales").num_rows == 10
+
+
+@only("gs")
+@pytest.mark.in_process
+def test_a_folder_that_was_mistaken_for_a_table_speaks_for_nothing_in_it(place):
+    source = f"{place.url}/in/rows.csv"
+    place.put("in/rows.csv", b"n\n1\n")
+    session = package.connect(storage_options=place.options, table_credentials=lambda path: {source: SECRET}[path])
+    with pytest.raises(package.errors.StorageError, match="KeyError"):
+        session.sql(f"SELECT * FROM delta.`{place.url}/in`")
+    assert session.sql(f"SELECT * FROM csv.`{source}`").count() == 1
+
+
+@pytest.mark.in_process
+def test_ten_thousand_tables_keep_their_own_credentials():
+    def issue(path):
+        asked.append(path)
+        return path
+
+    asked, tables = [], [f"gs://b/t{number * 7919 % 10_000}" for number in range(10_000)]
+    session = package.connect(conf={"shoal.memory.limit": "256m"}, table_credentials=issue)
+    for table in tables + tables[::100]:
+        assert session.storage_options(table)["bearer_token"] == table
+    assert asked == tables
+
+
+@pytest.mark.parametrize(
+    ("past", "future"),
+    [
+        (10**9, 4 * 10**9),
+        (1e9 + 0.5, 4e9 + 0.5),
+        (10**12, 4 * 10**12),
+        ("2001-01-01T00:00:00Z", "2100-01-01T00:00:00Z"),
+    ],
+)
+@pytest.mark.in_process
+def test_an_end_may_be_written_as_catalogs_write_it(past, future):
+    answers = iter(
+        [{"token": "old", "expires_at": past}, {"token": "new", "expires_at": future}, {"token": "needless"}]
+    )
+    session = package.connect(credentials=lambda _: next(answers))
+    assert [session.storage_options("gs://b/t")["bearer_token"] for _ in range(3)] == ["old", "new", "new"]
+
+
+@only("gs")
+@pytest.mark.in_process
+def test_requests_that_wait_for_one_renewal_share_its_failure(place):
+    class Revoker(Proxy):
+        def answer(self, request):
+            if request.command != "DELETE" or not request.path.endswith(".parquet"):
+                return super().answer(request)
+            all_have_come.wait()
+            return 401, [], b""
+
+    def issue(_):
+        asked.append(True)
+        if len(asked) > 1:
+            time.sleep(0.5)
+            raise ValueError("the catalog is down")
+        return SECRET
+
+    asked, all_have_come = [], threading.Barrier(12, timeout=30)
+    with Revoker(place.port) as store:
+        session = package.connect(conf=NO_RETENTION, storage_options=place.through(store).options, credentials=issue)
+        session.sql(f"CREATE TABLE delta.`{place.url}/t` (a INT)")
+        for number in range(12):
+            place.files.mock.objects[f"{place.folder}/t/{number}.parquet"] = (b"old", 1e9)
+        with pytest.raises(package.errors.StorageError, match="the catalog is down"):
+            session.sql(f"VACUUM delta.`{place.url}/t` RETAIN 0 HOURS")
+    assert len(asked) < 6
 
 
 @pytest.mark.in_process

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from helpers import only
-from signing_in import KEYS, Service, fake_program
+from signing_in import KEYS, Service, conf_of, fake_program
 
 import shoal as package
 from bench.servers import KEY_ID, SECRET, Proxy
@@ -44,7 +44,7 @@ def test_aws_variables_profiles_and_a_process(write, tmp_path):
     (tmp_path / "keys.json").write_text(json.dumps(KEYS | {"Version": 1}))
     (tmp_path / ".aws" / "credentials").write_text(
         "[other]\r\naws_access_key_id=x\r\n\r\n[default]\r\n# mine\r\n"
-        f"aws_access_key_id = {KEY_ID}\r\naws_secret_access_key = {SECRET}"
+        f"AWS_ACCESS_KEY_ID = {KEY_ID}\r\naws_secret_access_key = {SECRET}"
     )
     (tmp_path / ".aws" / "config").write_text(
         "[profile tool]\ncredential_process = cat keys.json\n[profile broken]\ncredential_process = false\n"
@@ -96,6 +96,26 @@ def test_a_role_that_is_refused_is_not_done_without(write):
         assert "HTTP 403 AccessDenied" in said
         write(1, env=keys | {"AWS_IAM_ROLE_ARN": ROLE})
         write(env=keys | {"AWS_ROLE_ARN": "set by EKS", "AWS_WEB_IDENTITY_TOKEN_FILE": "token"})
+
+
+def test_a_role_is_renewed_in_the_same_region_after_the_buckets_is_corrected(shoal):
+    def region_of(request):
+        return request.headers["authorization"].split("/")[2]
+
+    def issue(request, _):
+        regions.append(region_of(request))
+        return KEYS_XML
+
+    def refuse(request, _):
+        return (403, [], b"") if region_of(request) == "far" else (301, [("x-amz-bucket-region", "far")], b"")
+
+    regions = []
+    with Service(issue) as sts, Service(refuse) as store:
+        options = {"endpoint": store.url, "sts_endpoint": sts.url, "allow_http": "true", "region": "near"}
+        options |= {"access_key_id": KEY_ID, "secret_access_key": SECRET, "role_arn": ROLE}
+        assert "HTTP 403" in shoal.run("describe", "s3://b/t", conf=conf_of(options), code=1).stderr
+    assert len(regions) > 1
+    assert set(regions) == {"near"}
 
 
 @only("s3")
@@ -171,6 +191,7 @@ def test_single_sign_on(write, tmp_path):
         tmp_path,
         f"[profile it's]\n{role}sso_session = work\n[sso-session work]\nsso_region = eu-west-1\n"
         f"[profile old]\n{role}sso_start_url = start\nsso_region = eu-west-1\n"
+        "aws_access_key_id = stale\naws_secret_access_key = copy\n"
         "[profile console]\nlogin_session = me\n",
     )
     cache("work", "2100-01-01T00:00:00Z")

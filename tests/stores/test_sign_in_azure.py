@@ -125,6 +125,7 @@ def test_a_fabric_notebook_needs_no_set_up(look, lake):
             assert look(env | {"AZURE_STORAGE_TOKEN": token}) is True
             assert list(dict.fromkeys(lake.seen)) == used
         assert "with the Fabric session" in look(env | {"AZURE_FABRIC_CLUSTER_IDENTIFIER": "other"})
+        assert look(env | {"AZURE_FABRIC_CLUSTER_IDENTIFIER": "other", "AZURE_STORAGE_TOKEN": ending}) is True
         assert "fabric_workload_host" in look(env | {"AZURE_FABRIC_WORKLOAD_HOST": ""})
         assert "given a bearer token" in look(env, bearer_token="my own")
 
@@ -187,6 +188,23 @@ def test_managed_identities(look, option, on_app, on_machine):
         )
         assert "there are no credentials" in look(metadata_endpoint=service.url, **identity)
     assert len(service.requests) == 3
+
+
+def test_variables_of_other_programs_choose_no_identity(look):
+    def respond(_, form):
+        asked.append({name: value for name, value in form.items() if name.endswith("_id")})
+        return {"access_token": "issued"}
+
+    asked = []
+    with Service(respond) as service:
+        machine = {"instance_metadata": "true", "metadata_endpoint": service.url}
+        assert look({"AZURE_OBJECT_ID": "a user"}, client_id="job", **machine) is True
+        assert look({"AZURE_CLIENT_ID": "an app"}, object_id="job", **machine) is True
+        assert look({"AZURE_OBJECT_ID": "job"}, **machine) is True
+        for kind in ("managed_identity", "DefaultAzureCredential"):
+            env = {"AZURE_CREDENTIAL_TYPE": kind, "AZURE_STORAGE_TOKEN": "issued"}
+            assert look(env, metadata_endpoint=service.url) is True
+    assert asked == [{"client_id": "job"}, {"object_id": "job"}, {"object_id": "job"}]
 
 
 def test_credential_type_chooses_among_several(look, tmp_path):

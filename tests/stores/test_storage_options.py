@@ -61,7 +61,7 @@ def test_every_name_of_delta_rs_is_known_and_in_the_manual(shoal):
         ("AWS_HTTP2_ONLY = on", "AWS_HTTP2_ONLY is not supported"),
         ("aws_s3_express = 1", "S3 Express"),
         ("server_side_encryption = kms", "takes AES256, aws:kms, aws:kms:dsse or sse-c"),
-        ("checksum_algorithm = crc32", "takes SHA256 or CRC64NVME"),
+        ("checksum_algorithm = sha1", "takes CRC32, SHA256 or CRC64NVME"),
         ("credential_type = browser", "takes auto, bearer_token"),
         ("request_payer = me", "takes true or false"),
         ("max_concurrency = 0", "at least 1"),

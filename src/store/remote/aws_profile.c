@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "store/remote/http.h"
 #include "store/store.h"
@@ -19,15 +20,17 @@ static bool begins_section(Text line, const char *kind, const char *name)
     return text_equal(title, text_of(name));
 }
 
-/* Adds the keys of one section of an INI file, after those that `out` has. A missing file has none. */
+/* Adds the keys of one section of an INI file, after those that `out` has. A missing file has none, nor has one in
+ * a folder that can't be entered, as when a container's user is left with root's HOME.
+ */
 static Status read_section(StringMap *out, const char *path, const char *kind, const char *name, Arena *arena,
                            Error *error)
 {
     Text file;
     NEED(path, arena, error);
-    Status status = store_read_all(store_local(), path, &file, arena, error);
-    if (status)
-        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    if (access(path, F_OK))
+        return STATUS_OK;
+    TRY(store_read_all(store_local(), path, &file, arena, error));
     bool is_inside = false;
     Text parent = {0}; /* a key without a value, which holds those that are indented further */
     size_t parent_indent = 0;
@@ -44,10 +47,12 @@ static Status read_section(StringMap *out, const char *path, const char *kind, c
                 parent = value.size ? (Text){0} : key;
                 parent_indent = strspn(at, " \t");
             }
-            StringPair pair = {
-                arena_printf(arena, "%.*s%s%.*s", TEXT_ARG(parent), parent.size ? "." : "", TEXT_ARG(key)),
-                arena_copy(arena, value.data, value.size)};
+            char *name_in_full =
+                arena_printf(arena, "%.*s%s%.*s", TEXT_ARG(parent), parent.size ? "." : "", TEXT_ARG(key));
+            StringPair pair = {name_in_full, arena_copy(arena, value.data, value.size)};
             NEED(pair.key && pair.value, arena, error);
+            for (char *letter = name_in_full; *letter; letter++)
+                *letter = (char)(*letter >= 'A' && *letter <= 'Z' ? *letter - 'A' + 'a' : *letter);
             if (value.size)
                 PUSH(*out, arena, error, pair);
         }

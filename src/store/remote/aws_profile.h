@@ -3,6 +3,8 @@
 
 #include "store/options.h"
 
+#define AWS_DEFAULT_REGION "us-east-1"
+
 /* The keys of a profile in both files, or none if it is missing. A nested key is written "s3.endpoint_url". */
 MUST_CHECK Status aws_read_profile(StringMap *out, const StorageOptions *options, const char *name, Arena *arena,
                                    Error *error);

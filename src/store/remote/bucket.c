@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/system.h"
-#include "store/path.h"
 #include "store/remote/aws_profile.h"
 #include "store/remote/credentials.h"
 #include "store/remote/request_headers.h"
@@ -55,20 +54,14 @@ static Status find_azure_host(Bucket *bucket, Error *error)
                 bucket->azure_host);
 }
 
-Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *given, Arena *arena, Error *error)
+Status bucket_new(Bucket **out, Network *network, Text root, const StringMap *given, Arena *arena, Error *error)
 {
     Bucket *bucket = NULL;
     ALLOC(bucket, 1, arena, error);
-    const char *place = arena_copy(arena, scope.data, scope.size);
+    const char *place = arena_copy(arena, root.data, root.size);
     NEED(place, arena, error);
-    Text root = path_root(place);
-    Cloud cloud = *root.data == 's' ? CLOUD_S3 : *root.data == 'g' ? CLOUD_GCS : CLOUD_AZURE;
-    *bucket = (Bucket){.network = network,
-                       .cloud = cloud,
-                       .root = arena_copy(arena, root.data, root.size),
-                       .scope = place,
-                       .arena = arena};
-    NEED(bucket->root, arena, error);
+    Cloud cloud = cloud_of_path(place);
+    *bucket = (Bucket){.network = network, .cloud = cloud, .root = place, .scope = place, .arena = arena};
     bucket->name = strstr(bucket->root, "://") + 3;
     *out = bucket;
     TRY(arena_init_lock(&bucket->probing, arena, error));
@@ -83,10 +76,26 @@ Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *g
                     "%s is a directory bucket of S3 Express, which Shoal can't use. Keep the table in a general "
                     "purpose bucket",
                     bucket->root);
-    bucket->region = bucket->options.region ? bucket->options.region : "us-east-1";
+    bucket->region = bucket->options.region ? bucket->options.region : AWS_DEFAULT_REGION;
     if (!is_host_name(bucket->name) || !is_host_name(bucket->region))
         return FAIL(error, STATUS_INVALID, "%s: a bucket or region has only letters, digits and \"-._\"", bucket->root);
     return STATUS_OK;
+}
+
+Status bucket_narrow(Bucket **out, const Bucket *whole, Text scope, Arena *arena, Error *error)
+{
+    ALLOC(*out, 1, arena, error);
+    **out = (Bucket){.network = whole->network,
+                     .cloud = whole->cloud,
+                     .root = whole->root,
+                     .scope = arena_copy(arena, scope.data, scope.size),
+                     .name = whole->name,
+                     .azure_host = whole->azure_host,
+                     .options = whole->options,
+                     .arena = arena,
+                     .region = whole->region};
+    NEED((*out)->scope, arena, error);
+    return arena_init_lock(&(*out)->probing, arena, error);
 }
 
 const char *bucket_key(const Bucket *bucket, const char *path)
@@ -246,19 +255,23 @@ static bool move_region(Bucket *bucket, const char *tried, const Credential *cre
     return region != NULL;
 }
 
-static Status pause_before(int64_t retry, const Reply *reply, const Request *request, const Bucket *bucket,
+static Status choose_pause(int64_t *out_ms, int64_t retry, const Reply *reply, const StorageOptions *options,
                            Error *error)
 {
     uint32_t random = 0;
-    const StorageOptions *options = &bucket->options;
     double grown_ms = (double)option_ms(options->first_pause, FIRST_PAUSE_MS) *
                       pow(option_number(options->pause_factor, 2), (double)retry);
     int64_t asked_s = 0, most_ms = (int64_t)MIN(grown_ms, (double)option_ms(options->most_pause, MOST_PAUSE_MS));
     const char *asked = string_map_get(&reply->headers, "retry-after");
     TRY(random_bytes(&random, sizeof random, error));
-    int64_t left_ms = most_ms / 2 + random % (most_ms / 2 + 1);
+    *out_ms = most_ms / 2 + random % (most_ms / 2 + 1);
     if (asked && parse_int64(text_of(asked), &asked_s))
-        left_ms = MAX(left_ms, CLAMP(asked_s, 0, 60) * 1000);
+        *out_ms = MAX(*out_ms, CLAMP(asked_s, 0, 60) * 1000);
+    return STATUS_OK;
+}
+
+static Status pause_for(int64_t left_ms, const Request *request, const Bucket *bucket, Error *error)
+{
     for (; left_ms > 0; left_ms -= 100) {
         clock_sleep_ms(MIN(left_ms, 100));
         if (!request->outlasts_cancel || left_ms > 1000)
@@ -301,9 +314,13 @@ Status bucket_send(Reply *out, Bucket *bucket, Request *request, Arena *arena, E
             refused = credential;
             continue;
         }
-        bool is_hopeless = (!bucket->has_answered && retry >= FIRST_CONTACT_RETRIES) || clock_now_ms() > last_try_ms;
+        int64_t pause_ms = 0;
+        TRY(choose_pause(&pause_ms, retry, out, &bucket->options, error));
+        bool is_hopeless =
+            (!bucket->has_answered && retry >= FIRST_CONTACT_RETRIES) || clock_now_ms() + pause_ms > last_try_ms;
         if (!(fault ? is_transient(out, fault) : out->is_transient) || retry >= most_retries || is_hopeless)
             return status;
-        TRY(pause_before(retry++, out, request, bucket, error));
+        TRY(pause_for(pause_ms, request, bucket, error));
+        retry++;
     }
 }

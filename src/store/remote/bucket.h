@@ -15,6 +15,10 @@ typedef struct {
     Background *background;
     pthread_mutex_t signing_in; /* guards the callback, and each bucket's arena and credential */
     CredentialCallback callback;
+    /* The latest failure to sign in, which that lock guards too. */
+    Error failure;
+    const char *failed_scope;
+    atomic_size_t failure_count;
 } Network;
 
 typedef struct {
@@ -64,8 +68,10 @@ typedef struct {
 #define PAIRS(...) ((StringMap){(StringPair[]){__VA_ARGS__}, .count = COUNT_OF(((StringPair[]){__VA_ARGS__}))})
 
 /* Keeps `arena`. Nothing is sent. */
-MUST_CHECK Status bucket_new(Bucket **out, Network *network, Text scope, const StringMap *given, Arena *arena,
+MUST_CHECK Status bucket_new(Bucket **out, Network *network, Text root, const StringMap *given, Arena *arena,
                              Error *error);
+/* For a place in `whole` that has credentials of its own. It shares the options of `whole`, and keeps `arena`. */
+MUST_CHECK Status bucket_narrow(Bucket **out, const Bucket *whole, Text scope, Arena *arena, Error *error);
 /* What follows the root and its slash in `path`. */
 const char *bucket_key(const Bucket *bucket, const char *path);
 

@@ -8,6 +8,7 @@
 
 enum { RENEW_EARLY_MS = 5 * 60 * 1000, RENEW_AGAIN_MS = 10 * 1000, HAND_OVER_MS = 30 * 60 * 1000 };
 enum { ANSWER_BYTES = 64 << 10 };
+static const int64_t YEAR_5000_MS = 95617584000000;
 
 static const struct {
     Status (*settle_options)(Bucket *, Error *);
@@ -27,6 +28,15 @@ static const struct {
 Status credentials_settle_options(Bucket *bucket, Error *error)
 {
     return CLOUDS[bucket->cloud].settle_options(bucket, error);
+}
+
+/* It should be in seconds since 1970, but catalogs give milliseconds, or a time in ISO 8601. */
+static int64_t read_expiry_ms(const char *expires)
+{
+    if (strchr(expires, ':'))
+        return http_time_ms(expires);
+    int64_t end_ms = sign_in_seconds_ms(expires);
+    return end_ms > YEAR_5000_MS ? end_ms / 1000 : end_ms;
 }
 
 /* An answer that is a default is for when the options give no way to sign in. */
@@ -52,7 +62,7 @@ static Status ask_callback(bool *is_default, SignIn *sign_in)
     }
     const char *expires = string_map_get(&members, "expires_at");
     if (expires)
-        sign_in->found.expires_ms = sign_in_seconds_ms(expires);
+        sign_in->found.expires_ms = read_expiry_ms(expires);
     sign_in->found.can_renew = true;
     *is_default = option_is_on(string_map_get(&members, "is_default"));
     NEED(sign_in->found.way = arena_printf(sign_in->arena, "%s from the credentials callback", sign_in->found.way),
@@ -122,16 +132,33 @@ static Status renew_or_keep(Bucket *bucket, const Credential *refused, int64_t u
     return STATUS_OK;
 }
 
+/* Threads that waited for an attempt share its failure, or else each in turn would wait for the same time-out. */
+static Status renew_in_turn(Bucket *bucket, const Credential *refused, int64_t until_ms, Arena *scratch, Error *error)
+{
+    Network *network = bucket->network;
+    size_t failure_count = network->failure_count;
+    Status status = STATUS_OK;
+    pthread_mutex_lock(&network->signing_in);
+    if (network->failure_count != failure_count && network->failed_scope == bucket->scope) {
+        *error = network->failure;
+        status = error->status;
+    } else if (!is_good(bucket, refused, until_ms) &&
+               (status = renew_or_keep(bucket, refused, until_ms, scratch, error))) {
+        network->failure = *error;
+        network->failed_scope = bucket->scope;
+        network->failure_count++;
+    }
+    pthread_mutex_unlock(&network->signing_in);
+    return status;
+}
+
 static Status get_until(const Credential **out, Bucket *bucket, const Credential *refused, int64_t until_ms,
                         Error *error)
 {
     Status status = STATUS_OK;
     if (!is_good(bucket, refused, until_ms)) {
         Arena scratch = arena_on(bucket->arena->budget);
-        pthread_mutex_lock(&bucket->network->signing_in);
-        if (!is_good(bucket, refused, until_ms))
-            status = renew_or_keep(bucket, refused, until_ms, &scratch, error);
-        pthread_mutex_unlock(&bucket->network->signing_in);
+        status = renew_in_turn(bucket, refused, until_ms, &scratch, error);
         arena_release(&scratch);
     }
     *out = bucket->credential;

@@ -1,5 +1,6 @@
 #include "store/remote/request_headers.h"
 
+#include <libdeflate.h>
 #include <openssl/evp.h>
 
 #include "store/remote/signature.h"
@@ -36,7 +37,15 @@ static const char *digest_of(Text bytes, const EVP_MD *algorithm, Arena *arena)
     return base64_of((Text){(const char *)digest, size}, arena);
 }
 
-static const char *crc64_nvme_of(Text bytes, Arena *arena)
+static const char *base64_of_crc(uint64_t crc, size_t size_bytes, Arena *arena)
+{
+    char big_endian[sizeof crc];
+    for (size_t i = 0; i < size_bytes; i++)
+        big_endian[i] = (char)(crc >> 8 * (size_bytes - 1 - i));
+    return base64_of((Text){big_endian, size_bytes}, arena);
+}
+
+static uint64_t crc64_nvme_of(Text bytes)
 {
     uint64_t table[256], crc = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(table); i++) {
@@ -46,22 +55,37 @@ static const char *crc64_nvme_of(Text bytes, Arena *arena)
     }
     for (size_t i = 0; i < bytes.size; i++)
         crc = table[(crc ^ (unsigned char)bytes.data[i]) & 255] ^ crc >> 8;
-    char big_endian[8];
-    for (size_t i = 0; i < sizeof big_endian; i++)
-        big_endian[i] = (char)(~crc >> (56 - 8 * i));
-    return base64_of((Text){big_endian, sizeof big_endian}, arena);
+    return ~crc;
 }
 
-static const char *checksum_header(const StorageOptions *options)
+/* NULL stands for MD5, which every S3-like store knows, but which is many times slower than CRC32. */
+static const char *checksum_kind(const StorageOptions *options)
 {
-    return !options->checksum                       ? "content-md5"
-           : option_is(options->checksum, "SHA256") ? "x-amz-checksum-sha256"
-                                                    : "x-amz-checksum-crc64nvme";
+    bool is_aws = !options->endpoint || url_find_in_host(options->endpoint, ".amazonaws.");
+    return options->checksum ? options->checksum : is_aws ? "CRC32" : NULL;
 }
 
-const char *request_headers_checksum(const Request *request, const Bucket *bucket)
+static const char *checksum_header(const char *kind)
 {
-    return bucket->options.checksum ? string_map_get(&request->headers, checksum_header(&bucket->options)) : NULL;
+    return !kind                       ? "content-md5"
+           : option_is(kind, "CRC32")  ? "x-amz-checksum-crc32"
+           : option_is(kind, "SHA256") ? "x-amz-checksum-sha256"
+                                       : "x-amz-checksum-crc64nvme";
+}
+
+static const char *checksum_of(Text bytes, const char *kind, Arena *arena)
+{
+    if (option_is(kind, "CRC32"))
+        return base64_of_crc(libdeflate_crc32(0, bytes.data, bytes.size), sizeof(uint32_t), arena);
+    if (option_is(kind, "CRC64NVME"))
+        return base64_of_crc(crc64_nvme_of(bytes), sizeof(uint64_t), arena);
+    return digest_of(bytes, kind ? EVP_sha256() : EVP_md5(), arena);
+}
+
+StringPair request_headers_checksum(const Request *request, const Bucket *bucket)
+{
+    const char *kind = checksum_kind(&bucket->options);
+    return (StringPair){kind, kind ? string_map_get(&request->headers, checksum_header(kind)) : NULL};
 }
 
 Status request_headers_check_options(const Bucket *bucket, Error *error)
@@ -118,14 +142,12 @@ static Status add_s3_headers(Request *request, const StorageOptions *options, Pu
             request,
             PAIRS({SSE, kind}, {SSE "-aws-kms-key-id", options->kms_key}, {SSE "-bucket-key-enabled", bucket_key}),
             arena, error));
-    const char *checksum = !purpose.carries                         ? NULL
-                           : !options->checksum                     ? digest_of(request->body, EVP_md5(), arena)
-                           : option_is(options->checksum, "SHA256") ? digest_of(request->body, EVP_sha256(), arena)
-                                                                    : crc64_nvme_of(request->body, arena);
-    NEED(checksum || !purpose.carries || !options->checksum, arena, error);
+    const char *algorithm = checksum_kind(options);
+    const char *checksum = purpose.carries ? checksum_of(request->body, algorithm, arena) : NULL;
+    NEED(checksum || !purpose.carries || !algorithm, arena, error);
     return add_all(request,
-                   PAIRS({checksum_header(options), checksum},
-                         {"x-amz-checksum-algorithm", purpose.makes && !purpose.carries ? options->checksum : NULL},
+                   PAIRS({checksum_header(algorithm), checksum},
+                         {"x-amz-checksum-algorithm", purpose.makes && !purpose.carries ? algorithm : NULL},
                          {"x-amz-request-payer", option_is_on(options->request_payer) ? "requester" : NULL}),
                    arena, error);
 }

@@ -7,5 +7,5 @@
 MUST_CHECK Status request_headers_check_options(const Bucket *bucket, Error *error);
 /* Which of them a request takes follows from its method and its query. */
 MUST_CHECK Status request_headers_add(Request *request, const Bucket *bucket, Arena *arena, Error *error);
-/* The checksum among a request's headers that the option checksum_algorithm asked for, or NULL. */
-const char *request_headers_checksum(const Request *request, const Bucket *bucket);
+/* The name of the algorithm, and the checksum among a request's headers. Both are NULL for MD5. */
+StringPair request_headers_checksum(const Request *request, const Bucket *bucket);

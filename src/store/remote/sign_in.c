@@ -133,6 +133,8 @@ Status sign_in_ask(Text *out, SignIn *sign_in, Exchange exchange)
     Error *error = sign_in->error;
     NEED(exchange.url, sign_in->arena, error);
     Reply reply;
+    /* A renewal outlasts a cancel, since a commit or clearing up may be waiting for it. */
+    exchange.stops = sign_in->bucket->credential ? NULL : &sign_in->bucket->network->runtime->cancelled;
     for (int tries = 1;; tries++) {
         Status status =
             http_send(&reply, sign_in->bucket->network->http, sign_in->options, &exchange, sign_in->arena, error);

@@ -69,10 +69,16 @@ static Status ask_keys(SignIn *sign_in, const char *way, Exchange exchange)
 
 /* Roles */
 
+/* Not the bucket's, which S3 may correct: a renewal must go where the first request went, and be signed for it. */
+static const char *sts_region(const SignIn *sign_in)
+{
+    return either(sign_in->options->region, AWS_DEFAULT_REGION);
+}
+
 /* Keys for a compatible store mean nothing to AWS, so its own endpoint is asked for their role. */
 static const char *sts_url(SignIn *sign_in, bool has_keys)
 {
-    const char *endpoint = sign_in->options->endpoint, *region = sign_in->bucket->region;
+    const char *endpoint = sign_in->options->endpoint, *region = sts_region(sign_in);
     if (sign_in->options->sts_endpoint)
         return sign_in->options->sts_endpoint;
     if (has_keys && endpoint && !url_find_in_host(endpoint, ".amazonaws."))
@@ -99,7 +105,7 @@ static Status assume_role(SignIn *sign_in, const char *role, const char *token_f
     Signer signer = {.cloud = CLOUD_S3,
                      .credential = &sign_in->found,
                      .service = "sts",
-                     .region = sign_in->bucket->region,
+                     .region = sts_region(sign_in),
                      .signs_body = true,
                      .now_ms = clock_now_ms()};
     if (!token)
@@ -280,8 +286,8 @@ static Status use_profile(SignIn *sign_in, const char *name, size_t depth)
                        .can_renew = true};
     const char *role = string_map_get(&profile, "role_arn"), *source = string_map_get(&profile, "source_profile");
     const char *token_file = string_map_get(&profile, "web_identity_token_file");
-    bool has_keys = keys.key_id && keys.secret;
-    if (has_keys && (depth || !role)) {
+    bool has_sso = string_map_get(&profile, "sso_role_name"); /* keys beside it are some tool's old copy */
+    if (keys.key_id && keys.secret && !has_sso && (depth || !role)) {
         sign_in->found = keys;
         return STATUS_OK;
     }
@@ -303,7 +309,7 @@ static Status use_profile(SignIn *sign_in, const char *name, size_t depth)
                         way);
         return assume_role(sign_in, role, NULL, &profile);
     }
-    if (string_map_get(&profile, "sso_role_name"))
+    if (has_sso)
         return use_sso(sign_in, name, way, &profile);
     if (string_map_get(&profile, "login_session"))
         return ask_cli(sign_in, name, way, "login");

@@ -109,9 +109,11 @@ static Status ask_managed_identity(SignIn *sign_in)
     bool is_app = options->identity_header && options->identity_endpoint;
     const char *url = options->identity_endpoint ? options->identity_endpoint
                                                  : sign_in_instance_url(sign_in, "/metadata/identity/oauth2/token");
-    StringPair identity = options->resource_id ? (StringPair){is_app ? "mi_res_id" : "msi_res_id", options->resource_id}
-                          : options->object_id ? (StringPair){is_app ? "principal_id" : "object_id", options->object_id}
-                                               : (StringPair){"client_id", options->client_id};
+    /* Scripts set AZURE_OBJECT_ID for many purposes, so in the environment it counts for less than a client's id. */
+    StringPair identity = options->client_id && !options->given_identity ? (StringPair){"client_id", options->client_id}
+                          : options->resource_id
+                              ? (StringPair){is_app ? "mi_res_id" : "msi_res_id", options->resource_id}
+                              : (StringPair){is_app ? "principal_id" : "object_id", options->object_id};
     Exchange exchange =
         sign_in_get(sign_in, url,
                     PAIRS({"api-version", is_app ? "2019-08-01" : "2018-02-01"}, {"resource", RESOURCE "/"}, identity),
@@ -128,8 +130,11 @@ Status sign_in_to_azure(SignIn *sign_in)
     /* A notebook starts with a token, and its session gives the later ones. */
     if (found->token && options->fabric_token) {
         found->can_renew = true;
+        if (sign_in->bucket->credential)
+            return ask_fabric(sign_in);
         bool ends_soon = found->expires_ms && found->expires_ms < sign_in->needed_until_ms + FABRIC_SPARE_MS;
-        return sign_in->bucket->credential || ends_soon ? ask_fabric(sign_in) : STATUS_OK;
+        Status status = ends_soon ? ask_fabric(sign_in) : STATUS_OK;
+        return status != STATUS_CANCELLED && found->expires_ms > clock_now_ms() ? STATUS_OK : status;
     }
     if (sign_in_is_done(sign_in))
         return STATUS_OK;

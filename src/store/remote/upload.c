@@ -56,7 +56,7 @@ static Status send_part(const char **tag, const PartSlot *slot, Arena *scratch, 
     Reply reply;
     TRY(bucket_send(&reply, upload->bucket, &request, scratch, error));
     const char *etag = string_map_get(&reply.headers, "etag");
-    const char *checksum = request_headers_checksum(&request, upload->bucket), *kind = upload->bucket->options.checksum;
+    StringPair checksum = request_headers_checksum(&request, upload->bucket);
     if (!is_azure && !etag)
         return FAIL(error, STATUS_IO, "the store gave no ETag for a part of %s", upload->path);
     Buffer *entry = NULL;
@@ -67,8 +67,8 @@ static Status send_part(const char **tag, const PartSlot *slot, Arena *scratch, 
     } else {
         buffer_printf(entry, "<Part><PartNumber>%s</PartNumber>", number);
         xml_put(entry, "ETag", etag);
-        if (checksum)
-            buffer_printf(entry, "<Checksum%s>%s</Checksum%s>", kind, checksum, kind);
+        if (checksum.value)
+            buffer_printf(entry, "<Checksum%s>%s</Checksum%s>", checksum.key, checksum.value, checksum.key);
         buffer_append_string(entry, "</Part>");
     }
     TRY(buffer_take_text(entry, &text, scratch, error));

@@ -28,6 +28,9 @@ typedef enum { SIGN_IN, LIST, WRITE, LIST_FROM_KEY, CLOCK, READ_RANGES, UPLOAD_P
 typedef struct {
     Store *store;
     const char *folder, *scratch;
+    const char
+        *top; /* the nearest folder that was there before. Those below it are made for the probes, and go again */
+    bool has_written;
     StringList written; /* every file that may have been made */
     const char *small[COUNT_OF(SMALL_NAMES)];
     int64_t write_start_ms, write_end_ms;
@@ -83,13 +86,23 @@ static Status probe_sign_in(Examination *exam, Arena *scratch, Error *error)
     return STATUS_OK;
 }
 
+static Status find_top(Examination *exam, Error *error)
+{
+    StoreEntry entry;
+    Error ignored;
+    while (store_traits(exam->store, exam->top)->may_keep_empty_folders && !path_is_top(exam->top) &&
+           exam->store->stat_entry(exam->store, exam->top, &entry, &ignored) == STATUS_NOT_FOUND)
+        NEED(exam->top = path_parent(exam->arena, exam->top), exam->arena, error);
+    return STATUS_OK;
+}
+
 static Status probe_list(Examination *exam, Arena *scratch, Error *error)
 {
     StoreEntryList entries;
     TRY(exam->store->list(exam->store, exam->scratch, NULL, &entries, scratch, error));
     if (entries.count)
         return FAIL(error, STATUS_IO, "a folder that was never made lists %s", entries.items->name);
-    return STATUS_OK;
+    return find_top(exam, error);
 }
 
 static Status probe_write(Examination *exam, Arena *scratch, Error *error)
@@ -98,6 +111,7 @@ static Status probe_write(Examination *exam, Arena *scratch, Error *error)
     for (size_t i = 0; i < COUNT_OF(SMALL_NAMES); i++) {
         TRY(name_file(&exam->small[i], exam, SMALL_NAMES[i], error));
         TRY(write_sequence(exam, exam->small[i], SMALL_BYTES, scratch, error));
+        exam->has_written = true;
     }
     exam->write_end_ms = clock_now_ms();
     return STATUS_OK;
@@ -285,8 +299,7 @@ static Status describe_failure(ProbeResult *result, ProbeId id, const Examinatio
                                Error *error)
 {
     bool is_forbidden = path_is_remote(exam->folder) && strstr(failure->message, "HTTP 403");
-    Cloud cloud = *exam->folder == 's' ? CLOUD_S3 : *exam->folder == 'g' ? CLOUD_GCS : CLOUD_AZURE;
-    const char *permission = is_forbidden ? PROBES[id].permissions[cloud] : NULL;
+    const char *permission = is_forbidden ? PROBES[id].permissions[cloud_of_path(exam->folder)] : NULL;
     result->outcome = PROBE_FAILED;
     NEED(result->failure = arena_strdup(exam->arena, failure->message), exam->arena, error);
     result->detail = arena_printf(exam->arena, "%s%s%s%s%s", PROBES[id].consequence, permission ? ". This needs " : "",
@@ -318,34 +331,33 @@ static Status run_probe(ProbeResult *results, ProbeId id, Examination *exam, Run
     return status ? describe_failure(result, id, exam, &failure, error) : STATUS_OK;
 }
 
-/* The nearest folder that is there already. Those below it are made for the probes, and go again. */
-static Status find_existing_folder(const char **out, Store *store, const char *folder, Arena *arena, Error *error)
+/* Only an empty folder can be removed, so one that another program has begun to use stays. */
+static void clean_up(Examination *exam)
 {
-    StoreEntry entry;
     Error ignored;
-    *out = folder;
-    while (store_traits(store, folder)->keeps_empty_folders && !path_is_top(*out) &&
-           store->stat_entry(store, *out, &entry, &ignored) == STATUS_NOT_FOUND)
-        NEED(*out = path_parent(arena, *out), arena, error);
-    return STATUS_OK;
+    exam->store->discard(exam->store, exam->written.items, exam->written.count, exam->top);
+    const char *folder = exam->has_written && path_is_remote(exam->top) ? exam->scratch : NULL;
+    while (folder && path_within(folder, exam->top) && !exam->store->remove_folder(exam->store, folder, &ignored))
+        folder = path_parent(exam->arena, folder);
 }
 
 Status doctor_examine(ProbeResults *out, Store *router, const char *folder, Runtime *runtime, Arena *arena,
                       Error *error)
 {
+    /* A job would wait for minutes on each request to a store that is down. */
+    StringPair patience[] = {{"timeout", "15s"}, {"retry_timeout", "5s"}, {"max_retries", "3"}};
     Uuid id;
-    const char *top = NULL;
-    Examination exam = {.store = router, .folder = folder, .arena = arena};
+    Examination exam = {.store = router, .folder = folder, .top = folder, .arena = arena};
     TRY(uuid_random(&id, error));
     /* The underscore hides it from VACUUM and MAINTAIN, and from other engines. */
     NEED(exam.scratch = arena_printf(arena, "_shoal_doctor_%s", id.text), arena, error);
     NEED(exam.scratch = path_join(arena, folder, exam.scratch), arena, error);
-    TRY(find_existing_folder(&top, router, folder, arena, error));
+    TRY(router_add_defaults(router, (StringMap){patience, .count = COUNT_OF(patience)}, arena, error));
     *out = (ProbeResults){.count = NOTHING};
     ALLOC(out->items, out->count, arena, error);
     Status status = STATUS_OK;
     for (ProbeId probe = SIGN_IN; !status && probe < NOTHING; probe++)
         status = run_probe(out->items, probe, &exam, runtime, error);
-    router->discard(router, exam.written.items, exam.written.count, top);
+    clean_up(&exam);
     return status;
 }

@@ -28,12 +28,9 @@ typedef struct {
     Arena *bucket_arenas;
 } Router;
 
-static Status find_locked(Bucket **out, Router *router, const char *path, Error *error)
+static Status find_whole_bucket(Bucket **out, Router *router, Text root, Error *error)
 {
-    Text scope = path_root(path);
-    *out = router->network.callback.is_per_table ? scope_find_table(&scope, &router->buckets, path)
-                                                 : scope_find(scope, &router->buckets);
-    if (*out)
+    if ((*out = scope_find(root, &router->buckets)))
         return STATUS_OK;
     /* The threads come last, so that they end first. */
     if (!router->network.http)
@@ -44,10 +41,24 @@ static Status find_locked(Bucket **out, Router *router, const char *path, Error 
         TRY(background_new(&router->network.background, router->arena, error));
     Arena *arena = NULL;
     TRY(arena_child(&arena, router->bucket_arenas, error));
-    TRY(bucket_new(out, &router->network, scope, &router->options, arena, error));
+    TRY(bucket_new(out, &router->network, root, &router->options, arena, error));
+    return scope_insert(&router->buckets, *out, router->arena, error);
+}
+
+static Status find_locked(Bucket **out, Router *router, const char *path, Error *error)
+{
+    TRY(find_whole_bucket(out, router, path_root(path), error));
+    if (!router->network.callback.is_per_table)
+        return STATUS_OK;
+    Text scope;
+    const Bucket *whole = *out;
+    if ((*out = scope_find_table(&scope, &router->buckets, path)))
+        return STATUS_OK;
+    Arena *arena = NULL;
+    TRY(arena_child(&arena, router->bucket_arenas, error));
+    TRY(bucket_narrow(out, whole, scope, arena, error));
     (*out)->is_table = scope_shows_table(&router->buckets, path);
-    PUSH(router->buckets, router->arena, error, *out);
-    return STATUS_OK;
+    return scope_insert(&router->buckets, *out, router->arena, error);
 }
 
 /* NULL for a local path. */
@@ -80,12 +91,8 @@ static const StoreTraits *route_traits(Store *store, const char *path)
     if (!path_is_remote(path))
         return store_local()->traits(store, path);
     Router *router = (Router *)store;
-    const Bucket *bucket = NULL;
-    Text root = path_root(path);
     pthread_mutex_lock(&router->lock);
-    for (size_t i = 0; !bucket && i < router->buckets.count; i++)
-        if (text_equal(text_of(router->buckets.items[i]->root), root))
-            bucket = router->buckets.items[i];
+    const Bucket *bucket = scope_find(path_root(path), &router->buckets);
     pthread_mutex_unlock(&router->lock);
     return objects_traits(bucket);
 }
@@ -341,6 +348,14 @@ Status router_begin(Store *store, const StringMap *options, Error *error)
     Status status = take_options(router, options, error);
     pthread_mutex_unlock(&router->lock);
     return status;
+}
+
+Status router_add_defaults(Store *store, StringMap defaults, Arena *scratch, Error *error)
+{
+    const StringMap *given = &((Router *)store)->options; /* only the statement's own thread changes them */
+    for (size_t i = 0; i < given->count; i++)
+        PUSH(defaults, scratch, error, given->items[i]);
+    return router_begin(store, &defaults, error);
 }
 
 void router_end(Store *store)

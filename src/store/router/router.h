@@ -10,6 +10,8 @@
 MUST_CHECK Status router_new(Store **out, Runtime *runtime, Arena *arena, Error *error);
 /* Before each statement: takes a copy of the storage options, and forgets what was read ahead. */
 MUST_CHECK Status router_begin(Store *store, const StringMap *options, Error *error);
+/* For the rest of this statement, these hold where no storage option was given. They win over the environment. */
+MUST_CHECK Status router_add_defaults(Store *store, StringMap defaults, Arena *scratch, Error *error);
 /* After each: lets go of what was read ahead. */
 void router_end(Store *store);
 /* Before the store is first used. */

@@ -15,11 +15,37 @@ static const char *find_log(const char *path)
     return log || !text_ends_with(text_of(path), LOG_FOLDER) ? log : path + strlen(path) - strlen(LOG_FOLDER);
 }
 
+/* Of the first whose scope doesn't sort before `scope`. */
+static size_t position_of(Text scope, const BucketList *buckets)
+{
+    size_t low = 0, high = buckets->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strncmp(buckets->items[middle]->scope, scope.data, scope.size) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Status scope_insert(BucketList *buckets, Bucket *bucket, Arena *arena, Error *error)
+{
+    size_t position = position_of(text_of(bucket->scope), buckets);
+    PUSH(*buckets, arena, error, bucket);
+    for (size_t i = buckets->count - 1; i > position; i--)
+        buckets->items[i] = buckets->items[i - 1];
+    buckets->items[position] = bucket;
+    return STATUS_OK;
+}
+
 static bool holds_table(const BucketList *buckets, Text folder)
 {
-    for (size_t i = 0; i < buckets->count; i++) {
+    for (size_t i = position_of(folder, buckets); i < buckets->count; i++) {
         const char *scope = buckets->items[i]->scope;
-        if (buckets->items[i]->is_table && !strncmp(scope, folder.data, folder.size) && scope[folder.size] == '/')
+        if (strncmp(scope, folder.data, folder.size) != 0 || (unsigned char)scope[folder.size] > '/')
+            break;
+        if (buckets->items[i]->is_table && scope[folder.size] == '/')
             return true;
     }
     return false;
@@ -34,23 +60,20 @@ bool scope_shows_table(const BucketList *buckets, const char *path)
 
 Bucket *scope_find(Text scope, const BucketList *buckets)
 {
-    for (size_t i = 0; i < buckets->count; i++)
-        if (text_equal(text_of(buckets->items[i]->scope), scope))
-            return buckets->items[i];
-    return NULL;
+    size_t position = position_of(scope, buckets);
+    Bucket *bucket = position < buckets->count ? buckets->items[position] : NULL;
+    return bucket && text_equal(text_of(bucket->scope), scope) ? bucket : NULL;
 }
 
+/* A place that the callback has refused, such as a folder that was mistaken for a table, speaks for nothing in it. */
 static Bucket *find_nearest(const BucketList *buckets, const char *path, bool must_be_table)
 {
-    Bucket *nearest = NULL;
-    for (size_t i = 0; i < buckets->count; i++) {
-        Bucket *bucket = buckets->items[i];
-        bool holds = !strcmp(path, bucket->scope) || path_within(path, bucket->scope);
-        if (holds && (bucket->is_table || !must_be_table) &&
-            (!nearest || strlen(bucket->scope) > strlen(nearest->scope)))
-            nearest = bucket;
+    for (size_t size = strlen(path), root_size = path_root(path).size; size >= root_size; size--) {
+        Bucket *bucket = !path[size] || path[size] == '/' ? scope_find((Text){path, size}, buckets) : NULL;
+        if (bucket && bucket->credential && (bucket->is_table || !must_be_table))
+            return bucket;
     }
-    return nearest;
+    return NULL;
 }
 
 /* The folder of a data file, above any folders of partitions. */

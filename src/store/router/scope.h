@@ -3,8 +3,10 @@
 
 #include "store/remote/bucket.h"
 
+/* In order of scope. */
 typedef LIST_OF(Bucket *) BucketList;
 
+MUST_CHECK Status scope_insert(BucketList *buckets, Bucket *bucket, Arena *arena, Error *error);
 /* The one with exactly this scope, or NULL. */
 Bucket *scope_find(Text scope, const BucketList *buckets);
 /* The one for `path` when each table has credentials of its own. If it is NULL, a new one should have *scope. */
