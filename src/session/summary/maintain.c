@@ -72,8 +72,7 @@ static void put_lookup(ResultSummary *summary, ResultPart row)
         return;
     for (int i = 0; i < COLUMNS_BEFORE_WORK; i++)
         summary_cell(summary, "%s", "");
-    summary_cell(summary, "lookup: was %s, now %s",
-                 say_files(summary, before, part_integer(row, "lookupBytesBefore")),
+    summary_cell(summary, "lookup: was %s, now %s", say_files(summary, before, part_integer(row, "lookupBytesBefore")),
                  say_files(summary, after, part_integer(row, "lookupBytesAfter")));
     summary_end_row(summary);
 }
