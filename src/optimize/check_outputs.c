@@ -59,18 +59,18 @@ static Status check_task(const OptimizePlan *plan, const OptimizeTask *task, con
 typedef struct {
     const AddFile *file;
     size_t task;
-} Output;
+} CheckedOutput;
 
 typedef struct {
     const DeltaTable *table;
-    LIST_OF(Output) outputs;
+    LIST_OF(CheckedOutput) outputs;
 } StoredCheck;
 
 static Status check_item(void *context, size_t item, size_t lane, Error *error)
 {
     (void)lane;
     const StoredCheck *check = context;
-    Output output = check->outputs.items[item];
+    CheckedOutput output = check->outputs.items[item];
     Arena scratch = arena_on(check->table->runtime->budget);
     Status status = check_stored(check->table, output.file, &scratch, error);
     arena_release(&scratch);
@@ -88,7 +88,7 @@ Status outputs_check(const OptimizePlan *plan, const TaskOutcome *outcomes, Aren
             continue;
         TRY_IN(check_task(plan, &plan->tasks.items[task], files, arena, error), error, "checking task %zu", task);
         for (size_t i = 0; i < files->count; i++)
-            PUSH(check.outputs, arena, error, (Output){.file = &files->items[i], .task = task});
+            PUSH(check.outputs, arena, error, (CheckedOutput){.file = &files->items[i], .task = task});
     }
     return requests_run_each(table->store, table->path, table->runtime, check.outputs.count, check_item, &check, error);
 }
