@@ -132,7 +132,8 @@ static void put_literal(FILE *sql, const char *before, const char *text)
 /* The library reads files, folders, globs and URLs. Anything else, such as a pipe, is read here as SQL. */
 static bool put_query_log(FILE *sql, const Arguments *arguments)
 {
-    static const char *const NAMES[] = {"textColumn", "countColumn", "durationColumn", "loggedAs"};
+    static const char *const NAMES[] = {"textColumn",      "countColumn", "durationColumn", "startColumn",
+                                        "timestampFormat", "encoding",    "escape",         "loggedAs"};
     const char *path = arguments->values[OPTION_QUERIES];
     struct stat file;
     if (!path)

@@ -105,8 +105,9 @@ static Status sample_entries(QueryLog *log, Error *error)
     for (size_t i = 0; !status && i < kept; i++) {
         LoggedRuns *runs = &entries[i].runs;
         double scale = MAX(threshold / entry_weight(log, &entries[i]), 1);
-        *runs = (LoggedRuns){
-            .count = runs->count * scale, .timed_count = runs->timed_count * scale, .duration = runs->duration * scale};
+        runs->count *= scale;
+        runs->timed_count *= scale;
+        runs->duration *= scale;
         *find_slot(log, entries[i].statement.hash) = (uint32_t)i + 1;
         status = copy_text(&entries[i], log->texts, error);
     }
@@ -121,6 +122,7 @@ static void add_runs(LoggedRuns *sum, LoggedRuns runs)
     sum->count += runs.count;
     sum->timed_count += runs.timed_count;
     sum->duration += runs.duration;
+    sum->last_start_us = MAX(sum->last_start_us, runs.last_start_us);
 }
 
 static Status hold(QueryLog *log, LogEntry entry, Error *error)
@@ -209,10 +211,9 @@ static Status hold_created(QueryLog *log, LogEntry entry, Error *error)
     do
         next = lexeme_next(source, next);
     while (lexeme_is(next, "if not exists"));
-    Lexeme name = next;
+    Text name = next.text;
     CreatedView added = {.name_hash = take_name(&next, source), .query = entry};
-    for (Lexeme part = name; part.text.data < next.text.data; part = lexeme_next(source, part))
-        name = part;
+    name.size = (size_t)(next.text.data - name.data);
     Text columns = {next.text.data, 0};
     bool has_columns = lexeme_is(next, "(");
     for (; next.kind != LEXEME_END && !lexeme_is(next, "as"); next = lexeme_next(source, next))
@@ -227,7 +228,7 @@ static Status hold_created(QueryLog *log, LogEntry entry, Error *error)
         return hold(log, entry, error);
     const char *body = next.text.data + next.text.size;
     NEED(added.definition.data =
-             arena_printf(log->arena, "WITH %.*s %.*s AS (%.*s %.*s) ", TEXT_ARG(name.text), TEXT_ARG(columns),
+             arena_printf(log->arena, "WITH VIEW %.*s %.*s AS (%.*s %.*s) ", TEXT_ARG(name), TEXT_ARG(columns),
                           (int)entry.own_start, whole.data, (int)(whole.data + whole.size - body), body),
          log->arena, error);
     added.definition = text_of(added.definition.data);
@@ -249,6 +250,7 @@ Status entries_add(QueryLog *log, LoggedStatement statement, LoggedRuns runs, Er
         log->other_count += runs.count;
         return STATUS_OK;
     }
+    log->not_utf8_count += text_is_utf8(statement.text) ? 0 : runs.count;
     Buffer text = buffer_on(log->arena->budget);
     bool is_created = lexeme_is(lexeme_next(statement.text, (Lexeme){0}), "create");
     Status status =

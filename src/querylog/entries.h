@@ -5,12 +5,14 @@
 #include "querylog/query_log.h"
 #include "querylog/syntax/tokens.h"
 #include "querylog/syntax/tree.h"
+#include "scan/text/date_format.h"
 
 enum { MOST_QUERIES = 10000, MOST_QUERY_BYTES = 1 << 20, MOST_SKIP_REASONS = 8, EXAMPLE_BYTES = 100 };
 
 typedef struct {
     double count;
     double timed_count, duration; /* those of the runs whose duration is known, and its sum */
+    int64_t last_start_us;        /* 0 when the log doesn't say */
 } LoggedRuns;
 
 typedef struct {
@@ -55,6 +57,8 @@ struct QueryLog {
     uint64_t seed;
     SkippedQueries skipped[MOST_SKIP_REASONS];
     double unread_amount_count; /* counts and durations that are no numbers */
+    double unread_start_count;  /* start times that are no times */
+    double not_utf8_count;      /* statements */
     Arena *arena;
     Arena *scratch;       /* for the work on one query, and empty in between */
     size_t refusal_count; /* of its budget, before that query */
@@ -78,13 +82,16 @@ MUST_CHECK Status log_read_files(QueryLog *log, const char *location, const Opti
 
 /* exports.c */
 
+enum { EXPORT_TEXT, EXPORT_COUNT, EXPORT_DURATION, EXPORT_START, EXPORT_COLUMN_COUNT };
+
 /* The columns of an export that the user has named; NULL for one that is to be found by its usual names. */
 typedef struct {
-    const char *text, *count, *duration;
+    const char *names[EXPORT_COLUMN_COUNT];
+    DateFormat start_format;
 } ExportColumns;
 
 /* The place of the column that holds the queries. STATUS_NOT_FOUND when there is none. */
 MUST_CHECK Status export_find_text(size_t *out, const Type *schema, ExportColumns named, Error *error);
 /* Fills `out` with the places of the columns that export_read uses, and gives their number. */
-size_t export_list_columns(size_t out[3], const Type *schema, ExportColumns named);
+size_t export_list_columns(size_t out[EXPORT_COLUMN_COUNT], const Type *schema, ExportColumns named);
 MUST_CHECK Status export_read(QueryLog *log, Source *rows, ExportColumns named, Error *error);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 #include "querylog/entries.h"
-#include "querylog/filters/terms.h"
+#include "querylog/filters/windows.h"
 
 static Status parse_entry(LoggedQuery *out, const LogEntry *entry, Arena *arena, Error *error)
 {
@@ -150,6 +150,9 @@ static Status add_scan(WorkloadBuilder *builder, const LogEntry *entry, TermFilt
 static Status add_scans(WorkloadBuilder *builder, LogEntry *entry, Arena *scratch, Error *error)
 {
     const KnownTable *target = builder->tables.target;
+    int64_t start_us = entry->runs.last_start_us;
+    /* A log's placeholders are not the statement's parameters. */
+    ExprEnv env = {.zone = builder->env->zone, .now_us = start_us ? start_us : builder->env->now_us};
     LoggedQuery query;
     FlatQuery flat;
     TRY(parse_entry(&query, entry, scratch, error));
@@ -161,7 +164,7 @@ static Status add_scans(WorkloadBuilder *builder, LogEntry *entry, Arena *scratc
         TermFinder finder = {.query = &flat,
                              .use = use,
                              .tables = &builder->tables,
-                             .env = builder->env,
+                             .env = &env,
                              .maker = {.paths = &target->snapshot->schema.paths, .arena = scratch, .error = error}};
         TermFilter filter;
         if (flat.uses.items[use].table != target)
@@ -169,6 +172,8 @@ static Status add_scans(WorkloadBuilder *builder, LogEntry *entry, Arena *scratc
         TRY(find_equal_columns(&finder));
         TRY(find_terms(&filter, &finder));
         TRY(find_join_terms(&filter, &finder));
+        if (start_us)
+            TRY(move_windows(filter, &finder, builder->log->total.last_start_us, builder->env->now_us));
         if (filter.count)
             TRY(add_scan(builder, entry, filter, flat.uses.items[use].reads, error));
     }
@@ -216,9 +221,7 @@ static Status build_workload(WorkloadBuilder *builder, bool is_alone, Error *err
 Status query_log_workload(Workload *out, QueryLog *log, const Snapshot *table, bool is_alone, const ExprEnv *env,
                           Arena *arena, Error *error)
 {
-    /* A log's placeholders are not the statement's parameters. */
-    ExprEnv plain = {.zone = env->zone, .now_us = env->now_us};
-    WorkloadBuilder builder = {.workload = out, .log = log, .env = &plain, .arena = arena};
+    WorkloadBuilder builder = {.workload = out, .log = log, .env = env, .arena = arena};
     Arena scratch = arena_on(arena->budget);
     *out = (Workload){0};
     Status status = known_tables_init(&builder.tables, table, is_alone ? log->logged_as : NULL, &scratch, error);
@@ -242,6 +245,19 @@ void query_log_report(const QueryLog *log)
     if (log->unread_amount_count > 0)
         runtime_notice(runtime, "%.0f of the log's counts and durations are no numbers, and were taken to be missing",
                        log->unread_amount_count);
+    if (log->unread_start_count > 0)
+        runtime_notice(runtime,
+                       "%.0f of the log's start times are not written as in 2025-01-31 14:30:00, so the dates in those "
+                       "queries were taken as they stand. Give their pattern with --timestamp-format, or the option "
+                       "timestampFormat",
+                       log->unread_start_count);
+    if (log->not_utf8_count > 0)
+        runtime_notice(runtime,
+                       "%.0f of the log's statements are not UTF-8, so some of their values are unknown. Set the "
+                       "option encoding, for example to 'windows-1252'",
+                       log->not_utf8_count);
+    if (log->total.count + log->other_count == 0)
+        runtime_notice(runtime, "the log has no statements");
     if (log->is_sampled)
         runtime_notice(runtime, "the log has too many different queries to hold, so a sample of %zu stands for them",
                        log->entries.count);

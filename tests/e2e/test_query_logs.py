@@ -367,6 +367,92 @@ def test_exports_give_counts_and_durations(shoal, sales, tmp_path):
     assert "absent.csv" in describe(shoal, "absent.csv", code=1).stderr
 
 
+def test_exports_as_their_tools_save_them(shoal, sales, tmp_path):
+    def check_file(name, content, expected, options=None):
+        (tmp_path / name).write_bytes(content)
+        run = describe(shoal, name, options=f"OPTIONS ({options})" if options else "")
+        assert weights(run) == expected, name
+        return run.stderr
+
+    query, once = "SELECT * FROM sales WHERE city = 'Zürich'", [("city = 'Zürich'", 1, 1.0)]
+    fabric = f"""start_time,total_elapsed_time_ms,command
+NULL,NULL,"(@P1 decimal(9, 2),@P2 int)SELECT * FROM [dbo].[sales] WHERE qty=@P2"
+2025-03-08 10:11:12.3450000,NULL,SET NOCOUNT ON {query}"""
+    assert "no numbers" not in check_file("fabric.csv", fabric.encode("utf-8-sig"), [("qty = ?", 1, 1.0), *once])
+    check_file("ssms.csv", f"7,2025-03-08,{query}".encode(), once, "textColumn = '_c2'")
+    assert "_c0, _c1" in describe(shoal, "ssms.csv", code=1).stderr
+    excel = f"Query\tDuration (ms)\r\n{query}\t1m 30s\r\nFROM sales WHERE qty = 1\t30000,000\r\n"
+    timed = [("city = 'Zürich'", 1, 1.5), ("qty = 1", 1, 0.5)]
+    check_file("excel.txt", excel.encode("utf-16"), timed, "encoding = 'UTF-16'")
+    check_file("excel.gz", gzip.compress(excel.encode()), timed)
+    assert "option encoding" in check_file("ansi.sql", query.encode("cp1252"), [("city = ?", 1, 1.0)])
+    assert "no statements" in check_file("empty.csv", b"query\n", [])
+
+
+def test_what_only_looks_like_a_filter_is_none(shoal, sales):
+    two_schemas = "FROM raw.sales JOIN dbo.sales ON 1 = 1 WHERE"
+    cases = [
+        ("SELECT item, sum(qty) AS qty FROM sales GROUP BY item HAVING qty > 7 AND item = 1", "item = 1"),
+        ("SELECT qty FROM sales WHERE item = 1 GROUP BY ROLLUP(qty) HAVING qty IS NULL", "item = 1"),
+        ("FROM (SELECT qty FROM sales GROUP BY CUBE(qty)) WHERE qty IS NULL", None),
+        ("FROM (SELECT * REPLACE (qty * -2 AS qty) FROM sales) WHERE qty = 9", None),
+        ("FROM (SELECT qty FROM sales UNION ALL SELECT 1 FROM u LIMIT 5) WHERE qty = 1", None),
+        ("FROM ((SELECT qty FROM sales) ORDER BY 1 LIMIT 5) WHERE qty = 1", None),
+        ("FROM (SELECT id, qty FROM u UNION ALL BY NAME SELECT qty, id FROM sales) WHERE qty = 1", "qty = 1"),
+        ("FROM sales WHERE qty <=> NULL AND item IS NOT DISTINCT FROM NULL", "qty IS NULL AND item IS NULL"),
+        ("WITH sales AS (SELECT 1 AS qty) SELECT * FROM dbo.sales WHERE qty = 8", "qty = 8"),
+        (f"{two_schemas} dbo.sales.qty = 1 AND raw.sales.item = 2", "qty = 1"),
+        ("CREATE VIEW report.sales AS SELECT * FROM dbo.sales WHERE item = 3",),
+        ("FROM dbo.sales WHERE qty = 4", "qty = 4"),
+        ("FROM report.sales WHERE qty = 5", "item = 3 AND qty = 5"),
+    ]
+    check(shoal, cases)
+
+
+def test_windows_of_an_old_history_move_to_the_newest_data(shoal, sales, tmp_path):
+    shoal.sql("INSERT INTO sales (day, at) VALUES (DATE '2024-12-31', TIMESTAMP '2024-12-31 18:00:00Z')")
+    cases = [
+        ("day >= '2024-03-03'", "day >= DATE '2024-12-24'", True),
+        ("day >= current_date - 7", "day >= DATE '2024-12-24'", True),
+        ("day IN ('2024-03-09', '2024-03-02')", "day IN (DATE '2024-12-23', DATE '2024-12-30')", True),
+        ("at > '2024-03-10 09:00:00Z'", "at > TIMESTAMP '2024-12-31 17:00:00Z'", True),
+        ("day BETWEEN '0001-01-01' AND '2024-03-09'", "day >= DATE '0001-10-24' AND day <= DATE '2024-12-30'", True),
+        ("day = '2023-12-24'", "day = DATE '2023-12-24'", False),
+        ("day > '2020-01-01' AND qty = 3", "day > DATE '2020-01-01' AND qty = 3", False),
+    ]
+    expected = [case[1:] for case in cases]
+
+    def found(start, options=""):
+        rows = [(f"FROM sales WHERE {case[0]}", start) for case in cases]
+        write_export(tmp_path / "log.csv", ["query_text", "START_TIME"], rows)
+        run = describe(shoal, "log.csv", options=options)
+        return [(row["filter"], row["movesWithTime"]) for row in run.rows], run.stderr
+
+    for start in ("2024-03-10T10:00:00.000Z", "2024-03-10 02:00:00.000 -0800", 1710064800000, 1710064800):
+        assert found(start)[0] == expected, start
+    assert found("10/03/2024 10:00", "OPTIONS (timestampFormat = 'dd/MM/yyyy HH:mm')")[0] == expected
+    filters, notices = found("10/03/2024 10:00")
+    assert (filters[0], "--timestamp-format" in notices) == (("day >= DATE '2024-03-03'", False), True)
+    # The table is a day behind the log, as it was when the queries ran.
+    assert found("2025-01-01")[0][1] == ("day >= DATE '2024-12-25'", True)
+
+
+def test_advice_reads_a_history_of_months_as_the_last_week(shoal, tmp_path):
+    shoal.sql("""CREATE TABLE t TBLPROPERTIES (delta.targetFileSize = '8k') AS
+        SELECT id, date_add(DATE '2024-01-01', CAST(pmod(hash(id), 366) AS INT)) AS day FROM range(30000)""")
+
+    def advice(name, *flags):
+        run = shoal.run("advise", "t", "--format", "json", "--queries", name, *flags)
+        return [{key: value for key, value in row.items() if key != "advice"} for row in run.rows]
+
+    days = [dt.date(2024, 2, 1) + dt.timedelta(10 * i) for i in range(30)]
+    lines = [f'"SELECT \\"id\\" FROM t WHERE day > \'{day - dt.timedelta(7)}\'",{day:%d.%m.%Y}' for day in days]
+    (tmp_path / "log.csv").write_text("\n".join(["query,ran", *lines]), encoding="utf-16")
+    (tmp_path / "today.sql").write_text("SELECT id FROM t WHERE day > '2024-12-24';" * 30)
+    flags = ["--encoding", "UTF-16", "--escape", "\\", "--timestamp-format", "dd.MM.yyyy"]
+    assert advice("log.csv", *flags, "--start-column", "ran") == advice("today.sql") != advice("log.csv", *flags)
+
+
 def test_a_log_may_be_in_a_bucket(shoal, sales):
     with Bucket() as bucket:
         shoal.conf |= {f"shoal.storage.{key}": value for key, value in bucket.options.items()}
@@ -404,7 +490,9 @@ def test_a_query_that_would_take_too_much_is_skipped(shoal, sales):
     narrowed = f"id IN ({','.join(map(str, many))})" + "".join(f" AND id > {i}" for i in many[:2000])
     joined = " AND ".join("a.id = b.id" for _ in many[:2000])
     queries = [f"FROM sales WHERE {narrowed}", f"FROM sales a, sales b WHERE {joined}", "FROM\xa0sales WHERE qty = 1"]
-    assert filters_of(shoal, queries) == [[], [], ["qty = 1"]]
+    queries.append(f"WITH {', '.join(f'v{i} AS (FROM u)' for i in many[:1001])} FROM sales")
+    queries.append(f"SELECT {', '.join(f'a{i}' for i in many)} FROM sales WHERE f({', '.join(f'b{i}' for i in many)})")
+    assert filters_of(shoal, queries) == [[], [], ["qty = 1"], [], []]
 
 
 def test_which_names_mean_the_table(shoal, sales):

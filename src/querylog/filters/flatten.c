@@ -134,11 +134,11 @@ static Status add_conditions(Flattening *self, SelectUse *within, const Expr *co
 }
 
 /* A definition sees only those before it, so a recursive one reads a table of its own name. */
-static const LoggedDefinition *find_definition(DefinitionScope *scope, const char *name)
+static const LoggedDefinition *find_definition(DefinitionScope *scope, const LoggedSource *source)
 {
     for (;; *scope = *scope->outer) {
         while (scope->count)
-            if (names_match(scope->items[--scope->count].name, name))
+            if (source_is_defined_by(source, &scope->items[--scope->count]))
                 return &scope->items[scope->count];
         if (!scope->outer)
             return NULL;
@@ -151,7 +151,8 @@ static Status add_named(NamedSource *out, Flattening *self, const SelectUse *wit
     TableUse use = {.name = source->name.name};
     ALLOC(before, 1, self->arena, self->error);
     *before = within->definitions;
-    const LoggedDefinition *definition = source->is_path ? NULL : find_definition(before, use.name);
+    const LoggedDefinition *definition = find_definition(before, source);
+    out->schema = out->alias ? NULL : source->name.schema;
     out->alias = out->alias ? out->alias : use.name;
     if (definition) {
         out->column_aliases = definition->columns;

@@ -22,6 +22,7 @@ static Status know_table(KnownTable **out, const Snapshot *snapshot, Arena *aren
     KnownTable table = {.snapshot = snapshot};
     ALLOC(table.name_hashes, paths->count, arena, error);
     ALLOC(table.value_counts, paths->count, arena, error);
+    ALLOC(table.newest, paths->count, arena, error);
     ALLOC(table.sample, paths->count, arena, error);
     for (size_t i = 0; i < paths->count; i++)
         table.name_hashes[i] = hash_name(paths->items[i].names[0]);
@@ -191,6 +192,29 @@ Status known_table_sample(Vector *out, KnownTable *table, const ColumnPath *path
         TRY(status);
     }
     *out = *values;
+    return STATUS_OK;
+}
+
+Status known_table_newest(Value *out, KnownTable *table, const ColumnPath *path, Arena *arena, Error *error)
+{
+    const Snapshot *snapshot = table->snapshot;
+    const Value **known = &table->newest[path - snapshot->schema.paths.items];
+    if (!*known) {
+        Value *newest = NULL;
+        Arena *scratch = NULL;
+        ALLOC(newest, 1, arena, error);
+        TRY(arena_child(&scratch, arena, error));
+        *newest = NULL_VALUE;
+        for (size_t i = 0; i < snapshot->files.count; i++, arena_release(scratch)) {
+            Bounds bounds;
+            TRY(stats_read(NULL, &bounds, &snapshot->files.items[i], &snapshot->schema, &path->leaf, 1, scratch,
+                           error));
+            if (bounds.has_max && (newest->is_null || bounds.max.integer > newest->integer))
+                *newest = bounds.max;
+        }
+        *known = newest;
+    }
+    *out = **known;
     return STATUS_OK;
 }
 

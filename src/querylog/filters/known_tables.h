@@ -11,6 +11,7 @@ typedef struct {
     bool is_whole;        /* its sample has every row */
     Vector *sample;       /* for each path; one that has not been read yet has no type */
     double *value_counts; /* for each path, as known_table_count_values gives it; 0 until then */
+    const Value **newest; /* for each path, as known_table_newest gives it; NULL until then */
 } KnownTable;
 
 typedef struct {
@@ -44,6 +45,8 @@ bool known_path_starts_with(const KnownTable *table, size_t path, const char *co
 /* A path's values in the table's sample, which has the same rows for every path. */
 MUST_CHECK Status known_table_sample(Vector *out, KnownTable *table, const ColumnPath *path, Arena *arena,
                                      Error *error);
+/* The highest value that the statistics give for a date or timestamp; NULL if they give none. */
+MUST_CHECK Status known_table_newest(Value *out, KnownTable *table, const ColumnPath *path, Arena *arena, Error *error);
 /* About the most distinct values that a path can have: the rows, or the integers between its ends if those are fewer.
  */
 MUST_CHECK Status known_table_count_values(double *out, KnownTable *table, const ColumnPath *path, Arena *arena,

@@ -82,7 +82,7 @@ static int best_fit(const NamedSource **out, Flattening *self, const SelectUse *
 
 static int source_fit(Flattening *self, const NamedSource *source, StringList names)
 {
-    self->step_count++;
+    self->step_count += 1 + source->column_aliases.count / 16;
     if (position_among(source->column_aliases, names.items[0]) != NO_POSITION)
         return FIT_SURE;
     if (source->table_use >= 0) {
@@ -177,7 +177,7 @@ static Status resolve_in_parts(const Expr **out, Flattening *self, SelectUse *us
     ExprList columns = {0};
     while (first->parts.count)
         first = first->parts.items[0];
-    if (position == NO_POSITION)
+    if (position == NO_POSITION && !use->select->unites_by_name)
         position = item_named(first->select, names.items[0]);
     for (size_t i = 0; i < use->parts.count; i++) {
         TRY(resolve_output(out, self, use->parts.items[i], position, names));
@@ -240,7 +240,8 @@ static const NamedSource *find_qualified(const SelectUse *within, size_t source_
     for (size_t at = 0; at + 1 < names->count; at++) {
         for (size_t i = 0; i < source_count; i++) {
             const NamedSource *source = &within->sources.items[i];
-            if (source->alias && names_match(source->alias, names->items[at])) {
+            bool fits_schema = !at || !source->schema || names_match(source->schema, names->items[at - 1]);
+            if (fits_schema && source->alias && names_match(source->alias, names->items[at])) {
                 *names = names_after(*names, at + 1);
                 return source;
             }
@@ -277,6 +278,9 @@ static Status resolve_column(const Expr **out, Flattening *self, SelectUse *with
     *out = NULL;
     if (source)
         TRY(resolve_in_source(out, self, source, names));
+    self->step_count += *out ? 0 : owner->select->items.count / 16;
+    TRY(flattening_enter(self));
+    self->depth--;
     if (!*out && self->is_in_condition && item_named(owner->select, names.items[0]) == NO_POSITION)
         self->flat->missing_column = names.items[0];
     *out = *out ? *out : &VARYING;

@@ -7,7 +7,8 @@ typedef struct SelectUse SelectUse;
 
 /* One of the sources in a FROM. With neither a table nor a select, it is a list. */
 typedef struct {
-    const char *alias; /* or NULL */
+    const char *alias;  /* or NULL */
+    const char *schema; /* that the query gives a table without an alias; or NULL */
     StringList column_aliases;
     ptrdiff_t table_use; /* or -1 */
     SelectUse *select;

@@ -123,12 +123,20 @@ static Status read_list(const Expr **out, const Expr *value, TokenSpan *span)
 /* Takes a comparison's sign, and gives Spark's name for it; NULL when there is none. */
 static const char *take_sign(TokenSpan *span)
 {
-    static const char *const SIGNS[][2] = {{"= == <=>", "="}, {"<> !=", "!="}, {"<", "<"},          {"<=", "<="},
-                                           {">", ">"},        {">=", ">="},    {"like ~~", "like"}, {"ilike", "ilike"}};
+    static const char *const SIGNS[][2] = {{"= ==", "="}, {"<> !=", "!="}, {"<", "<"},          {"<=", "<="},
+                                           {">", ">"},    {">=", ">="},    {"like ~~", "like"}, {"ilike", "ilike"}};
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
         if (span_accept(span, SIGNS[i][0]))
             return SIGNS[i][1];
     return NULL;
+}
+
+/* <=>, or IS NOT DISTINCT FROM. */
+static Status make_safe_equality(const Expr **out, SyntaxReader *reader, const Expr *left, const Expr *right)
+{
+    if (right->kind == EXPR_LITERAL && right->value.is_null)
+        return MAKE_NODE(out, reader, EXPR_OPERATOR, "is null", left);
+    return MAKE_NODE(out, reader, EXPR_OPERATOR, "=", left, right);
 }
 
 /* What follows IS [NOT]. */
@@ -142,7 +150,7 @@ static Status read_is(const Expr **out, const Expr *left, TokenSpan *span, bool 
     else if (*is_negated || !span_at(*span, "true false"))
         return STATUS_OK;
     TRY(read_sum(&right, span));
-    return right ? MAKE_NODE(out, span->reader, EXPR_OPERATOR, "=", left, right) : STATUS_OK;
+    return right ? make_safe_equality(out, span->reader, left, right) : STATUS_OK;
 }
 
 /* What follows a comparison's left side. *out stays NULL if it isn't understood. */
@@ -160,6 +168,10 @@ static Status read_test(const Expr **out, const Expr *left, TokenSpan *span, boo
         if (right && span_accept(span, "and"))
             TRY(read_sum(&high, span));
         return high ? MAKE_NODE(out, span->reader, EXPR_OPERATOR, "between", left, right, high) : STATUS_OK;
+    }
+    if (span_accept(span, "<=>")) {
+        TRY(read_sum(&right, span));
+        return right ? make_safe_equality(out, span->reader, left, right) : STATUS_OK;
     }
     const char *sign = take_sign(span);
     if (sign && *sign == '=' && lexeme_is(span_peek(*span, 1), "(") && span_accept(span, "any some"))

@@ -81,7 +81,8 @@ static Status read_string(const Expr **out, TokenSpan *span)
     const char *text = NULL;
     TRY(span_take_text(&text, span));
     /* A template's placeholder is often quoted, and some logs blank their literals. */
-    if (strstr(text, "{{") || strstr(text, "${") || word_is_among(text_of(text), "? %s <redacted>"))
+    if (strstr(text, "{{") || strstr(text, "${") || word_is_among(text_of(text), "? %s <redacted>") ||
+        !text_is_utf8(text_of(text)))
         return make_placeholder(out, span->reader);
     return expr_literal(out, type_of(TYPE_STRING), (Value){.text = text_of(text)}, span->reader->arena,
                         span->reader->error);

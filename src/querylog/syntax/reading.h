@@ -13,9 +13,9 @@ typedef struct {
 typedef struct {
     LIST_OF(PairedLexeme) tokens;
     LoggedNames tables;
-    StringList defined; /* by the WITHs around what is being parsed */
-    bool quotes_names;  /* the statement surely puts names, and not strings, in double quotes */
-    bool has_window;    /* an OVER has been met in the present SELECT */
+    LIST_OF(LoggedDefinition) defined; /* by the WITHs around what is being parsed */
+    bool quotes_names;                 /* the statement surely puts names, and not strings, in double quotes */
+    bool has_window;                   /* an OVER has been met in the present SELECT */
     int depth;
     Arena *arena;
     Error *error;

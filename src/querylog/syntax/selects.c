@@ -7,6 +7,8 @@
     "select from where prewhere group having qualify window order limit offset fetch option into returning sort " \
     "cluster distribute settings"
 
+enum { MOST_ALIAS_COMPARISONS = 1000000, MOST_DEFINITIONS = 1000 };
+
 static Status read_query(LoggedSelect *select, TokenSpan span);
 
 static Status new_select(LoggedSelect **out, SyntaxReader *reader)
@@ -101,7 +103,10 @@ static Status read_items(LoggedSelect *select, TokenSpan span)
     }
     while (!span_is_empty(span)) {
         LoggedItem item = {0};
-        TRY(read_item(&item, span_take_item(&span)));
+        TokenSpan written = span_take_item(&span);
+        TRY(read_item(&item, written));
+        span_take_until(&written, "replace rename");
+        select->blocks_filters |= item.expr->kind == EXPR_STAR && !span_is_empty(written);
         PUSH(select->items, span.reader->arena, span.reader->error, item);
     }
     return STATUS_OK;
@@ -115,6 +120,39 @@ static Status add_star(LoggedSelect *select, SyntaxReader *reader)
     return STATUS_OK;
 }
 
+/* Whether it names an item that is no plain column of that name, as `amount` may be sum(amount). */
+static bool names_alias(const LoggedSelect *select, const Expr *expr)
+{
+    for (size_t i = 0; expr->kind == EXPR_COLUMN && expr->path.count == 1 && i < select->items.count; i++) {
+        LoggedItem item = select->items.items[i];
+        if (item.name && names_match(item.name, expr->path.items[0]))
+            return item.expr->kind != EXPR_COLUMN ||
+                   !names_match(item.expr->path.items[item.expr->path.count - 1], item.name);
+    }
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < expr->arg_count; i++)
+        is_found = names_alias(select, expr->args[i]);
+    return is_found;
+}
+
+/* HAVING filters the rows of FROM only by the columns that they are grouped by, and not if there are subtotals. */
+static Status read_having(LoggedSelect *select, TokenSpan clause)
+{
+    SyntaxReader *reader = clause.reader;
+    const Expr *condition = NULL;
+    ExprList terms = {0};
+    TRY(read_expression(&condition, clause));
+    TRY(expr_conjuncts(&terms, condition, reader->arena, reader->error));
+    bool is_costly = select->items.count * (size_t)condition->node_count > MOST_ALIAS_COMPARISONS;
+    for (size_t i = 0; i < terms.count; i++) {
+        if (select->has_subtotals || is_costly || names_alias(select, terms.items[i]))
+            PUSH(select->others, reader->arena, reader->error, terms.items[i]);
+        else
+            PUSH(select->filters, reader->arena, reader->error, terms.items[i]);
+    }
+    return STATUS_OK;
+}
+
 static Status read_clause(LoggedSelect *select, Lexeme keyword, TokenSpan clause)
 {
     SyntaxReader *reader = clause.reader;
@@ -123,8 +161,15 @@ static Status read_clause(LoggedSelect *select, Lexeme keyword, TokenSpan clause
         return read_items(select, clause);
     if (lexeme_is(keyword, "from"))
         return read_sources(&select->from, clause);
-    select->blocks_filters |= lexeme_is(keyword, "limit offset fetch qualify");
-    if (lexeme_is(keyword, "where prewhere having")) {
+    if (lexeme_is(keyword, "having"))
+        return read_having(select, clause);
+    if (lexeme_is(keyword, "group")) {
+        TokenSpan rest = clause;
+        span_take_until(&rest, "rollup cube grouping");
+        select->has_subtotals = !span_is_empty(rest);
+    }
+    select->blocks_filters |= select->has_subtotals || lexeme_is(keyword, "limit offset fetch qualify");
+    if (lexeme_is(keyword, "where prewhere")) {
         TRY(read_expression(&expr, clause));
         PUSH(select->filters, reader->arena, reader->error, expr);
     } else if (lexeme_is(keyword, "group order sort qualify window")) {
@@ -154,13 +199,19 @@ static Status read_with(LoggedSelect *select, TokenSpan *span)
     while (span_accept(span, select->with.count ? "with ," : "with")) {
         LoggedDefinition definition = {0};
         span_accept(span, "recursive");
-        TRY(span_take_text(&definition.name, span));
+        StringList path;
+        if (reader->defined.count == MOST_DEFINITIONS)
+            return FAIL(reader->error, STATUS_INVALID, "its WITH defines over %d names", MOST_DEFINITIONS);
+        definition.is_view = !lexeme_is(span_peek(*span, 1), "as (") && span_accept(span, "view");
+        TRY(span_take_path(&path, span));
+        definition.name = (LoggedName){.schema = path.count > 1 ? path.items[path.count - 2] : NULL,
+                                       .name = path.items[path.count - 1]};
         TRY(read_names(&definition.columns, span));
         while (span_accept(span, "as not materialized")) {
         }
         TRY(read_subquery(&definition.select, span_take(span)));
         PUSH(select->with, reader->arena, reader->error, definition);
-        PUSH(reader->defined, reader->arena, reader->error, definition.name);
+        PUSH(reader->defined, reader->arena, reader->error, definition);
     }
     return STATUS_OK;
 }
@@ -176,6 +227,13 @@ static TokenSpan take_part(TokenSpan *span)
     return part;
 }
 
+static bool has_limit(TokenSpan span)
+{
+    for (take_clause(&span); !span_is_empty(span) && !span_at(span, "limit offset fetch"); take_clause(&span))
+        span_take(&span);
+    return !span_is_empty(span);
+}
+
 static Status read_parts(LoggedSelect *select, TokenSpan span)
 {
     SyntaxReader *reader = span.reader;
@@ -184,14 +242,15 @@ static Status read_parts(LoggedSelect *select, TokenSpan span)
         return read_clauses(select, part);
     for (;; part = take_part(&span)) {
         LoggedSelect *added = NULL;
+        select->blocks_filters = has_limit(part); /* one after the last part is the whole union's */
         TRY(new_select(&added, reader));
         TRY(span_at(part, "(") ? read_query(added, span_take(&part)) : read_clauses(added, part));
         PUSH(select->parts, reader->arena, reader->error, added);
         if (span_is_empty(span))
             return STATUS_OK;
         span_take(&span);
-        while (span_accept(&span, "all distinct by name")) {
-        }
+        span_accept(&span, "all distinct");
+        select->unites_by_name |= span_accept(&span, "by") && span_accept(&span, "name");
     }
 }
 

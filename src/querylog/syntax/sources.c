@@ -86,8 +86,8 @@ static Status read_table(LoggedSource *source, TokenSpan *span)
 
 static Status note_table(const LoggedSource *source, SyntaxReader *reader)
 {
-    for (size_t i = 0; !source->is_path && i < reader->defined.count; i++)
-        if (names_match(reader->defined.items[i], source->name.name))
+    for (size_t i = 0; i < reader->defined.count; i++)
+        if (source_is_defined_by(source, &reader->defined.items[i]))
             return STATUS_OK;
     PUSH(reader->tables, reader->arena, reader->error, source->name);
     return STATUS_OK;

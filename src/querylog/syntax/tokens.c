@@ -272,6 +272,7 @@ typedef struct {
     LoggedKind kind;
     size_t depth;
     bool awaits_query; /* it is a WITH, an INSERT or the like, whose query has not begun */
+    bool is_preamble;  /* it is a SET or the like, which T-SQL lets a query follow on the same line */
 } OpenStatement;
 
 /* A column may be called `set` or `comment`, so what follows the first word matters too. */
@@ -324,14 +325,29 @@ static uint64_t hash_lexeme(Lexeme lexeme)
     return hash;
 }
 
+/* SQL Server and Fabric log a prepared query as (@p1 int, @p2 varchar(9))SELECT ... Gives what follows that list. */
+static Lexeme skip_declarations(Text source, Lexeme first)
+{
+    if (!lexeme_is(first, "("))
+        return first;
+    Lexeme name = lexeme_next(source, first), next = lexeme_next(source, name);
+    if (!text_starts_with(name.text, "@") || next.kind != LEXEME_WORD || lexeme_is_keyword(next))
+        return first;
+    for (size_t depth = 1; depth && next.kind != LEXEME_END && !lexeme_is(next, "; select");
+         next = lexeme_next(source, next))
+        depth += (size_t)lexeme_is(next, "(") - (size_t)lexeme_is(next, ")");
+    return next;
+}
+
 LoggedStatement statement_find(Text source)
 {
     Lexeme next = lexeme_next(source, (Lexeme){0});
-    while (is_separator(source, next))
+    while (is_separator(source, next = skip_declarations(source, next)))
         next = lexeme_next(source, next);
     LoggedStatement found = {.kind = kind_of(source, next), .text.data = next.text.data};
     OpenStatement open = {.kind = found.kind,
-                          .awaits_query = lexeme_is(next, "with insert create replace explain cache from")};
+                          .awaits_query = lexeme_is(next, "with insert create replace explain cache from"),
+                          .is_preamble = found.kind == LOGGED_OTHER && lexeme_is(next, "set declare use begin")};
     for (bool is_in_literals = false; next.kind != LEXEME_END;) {
         Lexeme taken = next;
         char symbol = taken.kind == LEXEME_SYMBOL ? taken.text.data[0] : '\0';
@@ -345,7 +361,8 @@ LoggedStatement statement_find(Text source)
         found.shape = is_in_literals ? found.shape : hash_combine(found.shape, hash);
         found.text.size = (size_t)(taken.text.data - found.text.data) + taken.text.size;
         next = lexeme_next(source, taken);
-        if (is_separator(source, next) || (next.starts_line && starts_statement(&open, taken, next)))
+        bool may_start = next.starts_line || (open.is_preamble && !open.depth);
+        if (is_separator(source, next) || (may_start && starts_statement(&open, taken, next)))
             break;
     }
     return found;

@@ -48,10 +48,19 @@ struct LoggedSource {
 };
 
 typedef struct {
-    const char *name;
+    LoggedName name;
+    bool is_view; /* entries.c puts the log's views before a query, as WITH VIEW schema.name AS (...) */
     StringList columns;
     const LoggedSelect *select;
 } LoggedDefinition;
+
+/* A name with a schema never means what a query's own WITH defines. */
+static inline bool source_is_defined_by(const LoggedSource *source, const LoggedDefinition *definition)
+{
+    LoggedName own = source->name, defined = definition->name;
+    return !source->is_path && names_match(own.name, defined.name) &&
+           (!own.schema || (definition->is_view && (!defined.schema || names_match(own.schema, defined.schema))));
+}
 
 typedef struct {
     const Expr *expr;
@@ -61,11 +70,13 @@ typedef struct {
 struct LoggedSelect {
     LIST_OF(LoggedDefinition) with;
     LIST_OF(const LoggedSelect *) parts; /* of a UNION or the like, which then has none of the rest */
+    bool unites_by_name;
     LIST_OF(LoggedItem) items;
     const LoggedSource *from; /* or NULL */
     ExprList filters;         /* WHERE and HAVING */
     ExprList others;          /* what GROUP BY, ORDER BY and QUALIFY read */
-    bool blocks_filters;      /* it has a limit or a window, which must see the rows that a filter above would drop */
+    bool has_subtotals;       /* by ROLLUP, CUBE or GROUPING SETS */
+    bool blocks_filters;      /* a filter above it says nothing of its sources, as with a limit or a window */
 };
 
 typedef struct {
