@@ -82,7 +82,7 @@ def test_vacuum_lite_lists_no_folder_of_data_files(shoal, place):
         with Proxy(place.port) as proxy:
             run = shoal.sql(f"VACUUM {table} {mode} RETAIN 0 HOURS", conf=NO_RETENTION | place.through(proxy).conf)
         queries = [dict(parse_qsl(urlsplit(path).query)) for _, path in proxy.requests]
-        prefixes = {query.get("prefix", "") for query in queries if "delimiter" in query}
+        prefixes = {query.get("prefix", "") for query in queries if {"prefix", "delimiter"} & set(query)}
         return {prefix.removeprefix(f"{place.folder}/") for prefix in prefixes}, " ".join(run.notices)
 
     logs = {f"t/{folder}_delta_log/" for folder in ("", "p=0/", "p=1/", "p=2/")}
