@@ -162,6 +162,7 @@ def test_unseen_queries_read_far_less_than_with_the_best_keys(shoal, table, tmp_
     assert share_read(table, [[("state", "failed", "failed")]]) < 0.15
 
 
+@pytest.mark.slow
 def test_pages_follow_the_workload_and_keep_their_rows_in_order(shoal, tmp_path):
     table, by_keys = (make(tmp_path / name, properties={}) for name in ("t", "by_keys"))
     learn(shoal, table, dashboard())
@@ -184,6 +185,7 @@ def test_the_summary_holds_no_literal(shoal, tmp_path):
         assert word not in logged
 
 
+@pytest.mark.slow
 def test_many_columns_and_shapes_give_a_bounded_summary_and_gain_statistics(shoal, tmp_path):
     rng, names = np.random.default_rng(0), [f"c{number}" for number in range(40)]
     rows = pa.table({name: rng.integers(1000, size=3000, dtype=np.int32) for name in names})
@@ -284,6 +286,7 @@ def test_a_rerun_finishes_the_layout_that_its_first_batch_committed(shoal, table
     assert tag_values(shoal.path("t"), TAG) == {summary(shoal.path("t"))["id"]}
 
 
+@pytest.mark.slow
 def test_a_long_log_keeps_its_few_heavy_queries(shoal, tmp_path):
     table = make(tmp_path / "t", events(15_000))
     heavy = [[("c", 980, None)], [("d", None, 20)]]
@@ -469,6 +472,7 @@ def test_any_summary_keeps_the_rows_of_any_later_task(shoal, seed):
     assert_same_rows(shoal.arrow("SELECT * FROM t"), expected)
 
 
+@pytest.mark.slow
 def test_it_stays_within_a_small_memory_limit(shoal):
     columns = ", ".join(f"pmod(hash(id, {number}), 1000) AS c{number}" for number in range(12))
     shoal.sql(f"CREATE TABLE t AS SELECT id, {columns} FROM range(300000)")
