@@ -409,6 +409,12 @@ def test_what_only_looks_like_a_filter_is_none(shoal, sales):
     check(shoal, cases)
 
 
+def test_a_bare_filter_may_start_with_a_column_named_like_a_verb(shoal):
+    shoal.sql("CREATE TABLE t (start INT)")
+    found = filters_of(shoal, ["start + 1 > 5", "start NOT BETWEEN 1 AND 5", "START TRANSACTION"], "t")
+    assert found == [["start >= 5"], ["start < 1 OR start > 5"], []]
+
+
 def test_windows_of_an_old_history_move_to_the_newest_data(shoal, sales, tmp_path):
     shoal.sql("INSERT INTO sales (day, at) VALUES (DATE '2024-12-31', TIMESTAMP '2024-12-31 18:00:00Z')")
     cases = [

@@ -285,7 +285,7 @@ static LoggedKind kind_of(Text source, Lexeme first)
     LoggedKind kind = lexeme_is(first, QUERY_VERBS)   ? LOGGED_QUERY
                       : lexeme_is(first, OTHER_VERBS) ? LOGGED_OTHER
                                                       : LOGGED_FILTER;
-    bool is_column = lexeme_is(lexeme_next(source, first), "= < > <= >= <> != . in is like between");
+    bool is_column = lexeme_is(lexeme_next(source, first), "= < > <= >= <> != . + not in is like between");
     return is_column ? LOGGED_FILTER : kind;
 }
 
