@@ -238,9 +238,17 @@ static uint8_t *put_run(uint8_t *out, uint32_t value, size_t count, unsigned wid
     return out + DIV_UP(width, 8);
 }
 
+/* DuckDB reads 2,048 values at a time, and unpacks them several times more slowly if it starts within a byte. Pages
+ * that end at a cut make it do so, until the run ends. This is the most whole blocks of 32 that a header of one byte
+ * allows.
+ */
+enum { MOST_PACKED_VALUES = 480 };
+
 /* Only a stream's last values may leave a group part full. */
 static uint8_t *put_packed(uint8_t *out, const uint32_t *values, size_t count, unsigned width, const PackKernels *with)
 {
+    for (; count > MOST_PACKED_VALUES; count -= MOST_PACKED_VALUES, values += MOST_PACKED_VALUES)
+        out = put_packed(out, values, MOST_PACKED_VALUES, width, with);
     size_t whole = count / GROUP;
     out = put_varint(out, DIV_UP(count, GROUP) << 1 | 1);
     with->pack(out, values, whole, width);
