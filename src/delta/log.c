@@ -73,7 +73,7 @@ Status log_list(LogFileList *out, const DeltaTable *table, int64_t first_version
     const char *folder = log_path(arena, table, "");
     NEED(folder, arena, error);
     StoreEntryList entries;
-    TRY(table->store->list(table->store, folder, after, &entries, arena, error));
+    TRY(table->store->list(table->store, folder, first_version ? after : NULL, &entries, arena, error));
     return log_files_among(out, &entries, arena, error);
 }
 

@@ -20,6 +20,7 @@
 enum {
     WIDE_LEVEL_FOLDERS = 64,
     LEAST_GROUPS = 16,
+    SMALL_GROUP_FOLDERS = 16, /* a group of so few is not worth dividing */
 };
 
 typedef struct {
@@ -287,7 +288,7 @@ static Status list_levels(TreeWalk *walk, Error *error)
             width > WIDE_LEVEL_FOLDERS && !walk->spec.seeks_tables && store_traits(root->store, root->path)->lists_flat;
         for (const WalkListing *parent = level.items; parent < level.items + level.count; parent++)
             TRY(is_flat ? plan_groups(walk, &parent->folder, parent->subfolders.items, parent->subfolders.count,
-                                      width / LEAST_GROUPS, error)
+                                      MAX(width / LEAST_GROUPS, SMALL_GROUP_FOLDERS), error)
                         : plan_subfolders(walk, parent, error));
     }
     return STATUS_OK;

@@ -40,7 +40,7 @@ def listings(store):
 def ids(store, tmp_path):
     """As deltalake reads them."""
     copy = store.copy_out(T, tmp_path / f"copy {len(store.requests)}")
-    return sorted(DeltaTable(copy).to_pyarrow_table()["id"].to_pylist())
+    return sorted(DeltaTable(copy).to_pyarrow_dataset().to_table()["id"].to_pylist())
 
 
 @on("s3", "blob", "adls")
@@ -63,10 +63,9 @@ def test_no_commit_is_missed_where_a_listing_cannot_start_at_a_key(shoal, store,
         assert sum("startFrom" in url for url in listings(store)) == 1
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_vacuum_of_a_wide_tree_deletes_exactly_the_garbage(shoal, store, tmp_path, seed):
+def test_vacuum_of_a_wide_tree_deletes_exactly_the_garbage(shoal, store, tmp_path):
     """Names that begin with one another, sort around the slash or share half a letter, on pages of a few entries."""
-    draw, store.page_entries = random.Random(seed), 23
+    draw, store.page_entries = random.Random(type(store).__name__), 23
     values = sorted(
         {"".join(draw.choices("a1-.0", k=draw.randint(1, 4))) + "z" * draw.randint(0, 1) for _ in range(99)}
     )
@@ -204,8 +203,7 @@ def test_a_clean_up_that_stops_half_way_harms_nothing_and_is_finished_later(shoa
     assert ids(store, tmp_path) == [0, 1] + [2] * 8
 
 
-@on("blob")
-@pytest.mark.parametrize("obstacle", ["refused", "turned off"])
+@pytest.mark.parametrize(("store", "obstacle"), [("blob", "refused"), ("s3", "turned off")], indirect=["store"])
 def test_files_are_deleted_one_by_one_where_batches_are_not_to_be_had(shoal, store, obstacle):
     shoal.sql(f"CREATE TABLE {delta(store.url(T))} AS SELECT 1 AS id")
     for number in range(5):

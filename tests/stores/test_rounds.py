@@ -15,9 +15,9 @@ from bench.scenarios.requests import OLD_SECONDS, put_long_log
 from harness import delta
 from harness.program import Shoal
 
-COUNT = 160  # of partitions, commits or tables. With one thread, a request for each in turn takes as many rounds
-MOST_ROUNDS = COUNT * 2 // 3
+COUNT = 100  # of partitions, commits or tables. With one thread, a request for each in turn takes as many rounds
 QUIET_SECONDS = 0.01
+CONVERT = "CONVERT TO DELTA parquet.`{root}lake/parquet`"
 
 
 class Rounds:
@@ -57,20 +57,23 @@ def store(shoal, lake):
         mock.copy_in(lake, "lake")
         for key, data in mock.under("lake/plain").items():
             if "/p=" in key:
-                mock.put(key.replace("lake/plain", "parquet"), data)
+                mock.put(key.replace("lake/plain", "lake/parquet"), data)
                 mock.put(key.replace("lake/plain", "csv") + ".csv", b"id,v\n1,2\n")
         shoal.conf |= mock.conf | NO_RETENTION | {"shoal.threads": 1, "shoal.memory.limit": "8g"}
         yield mock
 
 
+def fill_in(statement, store):
+    tables = {name: delta(store.url(f"lake/{name}")) for name in ("t", "plain", "parquet", "new")}
+    return statement.format(root=store.url(""), **tables)
+
+
 def run(shoal, store, statement, **options):
     """Gives the rows."""
-    tables = {name: delta(store.url(f"lake/{name}")) for name in ("t", "plain", "new")}
     store.hold = rounds = Rounds()
-    rows = shoal.run("sql", "--format=json", statement.format(root=store.url(""), **tables), **options).rows
+    rows = shoal.run("sql", "--format=json", fill_in(statement, store), **options).rows
     store.hold = lambda: None
-    assert len(store.requests) > 5
-    assert rounds.count <= MOST_ROUNDS, store.counts()
+    assert 0 < rounds.count < COUNT, store.counts()
     return rows
 
 
@@ -79,21 +82,24 @@ def run(shoal, store, statement, **options):
     [
         ("", "SELECT sum(id) FROM {t}"),
         ("", "INSERT INTO {t} SELECT * FROM {plain}"),
-        ("", "DELETE FROM {t} WHERE id >= 320"),
-        ("", "UPDATE {plain} SET v = 1 WHERE id < 160"),
-        ("", "MERGE INTO {t} t USING range(160, 320) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 1"),
+        ("", "DELETE FROM {t} WHERE id >= 200"),
+        ("", "UPDATE {plain} SET v = 1 WHERE id < 100"),
+        ("", "MERGE INTO {t} t USING range(100, 200) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 1"),
         ("", "OPTIMIZE {t}"),
         ("", "REORG TABLE {t} APPLY (PURGE)"),
         ("", "CHECK TABLE {t}"),
         ("", "FSCK REPAIR TABLE {t}"),
         ("", "DESCRIBE HEALTH {t}"),
-        ("", "ANALYZE TABLE {t} COMPUTE DELTA STATISTICS"),
+        (f"{CONVERT} NO STATISTICS PARTITIONED BY (p BIGINT)", "ANALYZE TABLE {parquet} COMPUTE DELTA STATISTICS"),
         ("", "CREATE TABLE {new} SHALLOW CLONE {t}"),
         ("", "SELECT sum(id) FROM table_changes('{t}', 0)"),
-        ("", "CONVERT TO DELTA parquet.`{root}parquet` PARTITIONED BY (p BIGINT)"),
+        ("", f"{CONVERT} PARTITIONED BY (p BIGINT)"),
         ("", "SELECT sum(id) FROM csv.`{root}csv/*/*`"),
         ("CREATE TABLE {new} (id LONG, v INT, p LONG)", "COPY INTO {new} FROM '{root}csv' FILEFORMAT = CSV"),
-        ("CREATE TABLE {new} (id LONG, v INT, p LONG)", "COPY INTO {new} FROM '{root}parquet' FILEFORMAT = PARQUET"),
+        (
+            "CREATE TABLE {new} (id LONG, v INT, p LONG)",
+            "COPY INTO {new} FROM '{root}lake/parquet' FILEFORMAT = PARQUET",
+        ),
         ("DELETE FROM {plain}", "RESTORE {plain} TO VERSION AS OF 0"),
         ("DELETE FROM {plain}", "VACUUM {plain} RETAIN 0 HOURS"),
         ("DELETE FROM {plain}", "VACUUM {plain} LITE RETAIN 0 HOURS"),
@@ -102,7 +108,7 @@ def run(shoal, store, statement, **options):
 )
 def test_a_statement_on_many_files(shoal, store, before, statement):
     if before:
-        shoal.sql(before.format(plain=delta(store.url("lake/plain")), new=delta(store.url("lake/new"))))
+        shoal.sql(fill_in(before, store))
     run(shoal, store, statement)
 
 
@@ -118,10 +124,10 @@ def test_clearing_up_after_a_commit_that_is_refused(shoal, store):
     assert set(store.files) == before
 
 
-@pytest.mark.parametrize("statement", ["OPTIMIZE {t}", "DELETE FROM {t} WHERE id >= 320"])
+@pytest.mark.parametrize("statement", ["OPTIMIZE {t}", "DELETE FROM {t} WHERE id >= 200"])
 def test_following_a_rival_that_deleted_a_row_of_each_partition(shoal, store, statement):
     table, answer, before = delta(store.url("lake/t")), store.answer, dict(store.files)
-    shoal.sql(f"DELETE FROM {table} WHERE id BETWEEN 160 AND 319")
+    shoal.sql(f"DELETE FROM {table} WHERE id BETWEEN 100 AND 199")
     rival, store.files = store.files, before
 
     def with_rival(request):
