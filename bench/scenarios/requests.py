@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, write_deltalake
 
 from ..mock_stores import AdlsMock, BlobMock, Delay, MockStore, S3Mock
 from ..runner import Bench, JobError
@@ -100,12 +100,11 @@ def remote_merge(bench: Bench) -> None:
         DELETE FROM delta.`{folder}` WHERE id % {file_rows} = 0""")
 
     def is_right(store: MockStore) -> bool:
-        table = DeltaTable(store.copy_out("t", bench.scratch / "copy"))
-        totals = pa.table(
-            QueryBuilder().register("t", table).execute("SELECT count(*), sum(changed) FROM t").read_all()
-        )
-        shutil.rmtree(bench.scratch / "copy")
-        return [column[0].as_py() for column in totals.columns] == [row_count - MERGED_FILES, MERGED_FILES]
+        """By Shoal itself, since deltalake has hung on so many deletion vectors."""
+        copy = store.copy_out("t", bench.scratch / "copy")
+        totals = bench.sql(f"SELECT count(*) AS n, sum(changed) AS changed FROM delta.`{copy}`").rows
+        shutil.rmtree(copy)
+        return totals == [{"n": row_count - MERGED_FILES, "changed": MERGED_FILES}]
 
     merge = f"""MERGE INTO {{t}} t USING (SELECT id * {file_rows} + 1 AS id FROM range({MERGED_FILES})) s ON t.id = s.id
         WHEN MATCHED THEN UPDATE SET changed = 1"""
