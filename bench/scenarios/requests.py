@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from ..mock_stores import AdlsMock, BlobMock, Delay, MockStore, S3Mock
 from ..runner import Bench, JobError
@@ -100,11 +100,13 @@ def remote_merge(bench: Bench) -> None:
         DELETE FROM delta.`{folder}` WHERE id % {file_rows} = 0""")
 
     def is_right(store: MockStore) -> bool:
-        """By Shoal itself, since deltalake has hung on so many deletion vectors."""
+        """A part at a time, since deltalake hangs on hundreds of deletion vectors (delta-rs issue 4657)."""
         copy = store.copy_out("t", bench.scratch / "copy")
-        totals = bench.sql(f"SELECT count(*) AS n, sum(changed) AS changed FROM delta.`{copy}`").rows
+        reader = QueryBuilder().register("t", DeltaTable(copy))
+        query = "SELECT count(*) AS n, sum(changed) AS changed FROM t WHERE p >= {} AND p < {}"
+        parts = [pa.table(reader.execute(query.format(p, p + 100)).read_all()) for p in range(0, MERGED_FILES, 100)]
         shutil.rmtree(copy)
-        return totals == [{"n": row_count - MERGED_FILES, "changed": MERGED_FILES}]
+        return all(part.to_pylist() == [{"n": 100 * (file_rows - 1), "changed": 100}] for part in parts)
 
     merge = f"""MERGE INTO {{t}} t USING (SELECT id * {file_rows} + 1 AS id FROM range({MERGED_FILES})) s ON t.id = s.id
         WHEN MATCHED THEN UPDATE SET changed = 1"""
