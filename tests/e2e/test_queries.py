@@ -79,6 +79,22 @@ def test_random_values_depend_on_the_seed_and_not_on_the_threads(shoal):
     assert (0 <= one["low"] < 0.001, 0.999 < one["high"] < 1, one["n"]) == (True, True, 200_000)
 
 
+def test_an_interval_is_scaled_exactly_unless_the_factor_is_real(shoal):
+    """In doubles, 45 * 0.7 and 33 / 4.4 fall just short of a half."""
+    cases = {"45 * 0.7": 32, "45 * -0.7": -32, "45 * 0.7D": 31, "33 / 4.4": 8, "33 / 4.4D": 7, "5 / -2": -3, "7 / 3": 2}
+    cases |= {"1 * 9007199254740993": 2**53 + 1, "5 * '0.3'": 2, "5 * NULL": None, "5 * int(NULL)": None}
+
+    def micros(case):
+        return f"unix_micros(timestamp_micros(0) + INTERVAL {case.replace(' ', ' MICROSECONDS ', 1)})"
+
+    columns = ", ".join(f"{micros(case)} AS `{case}`" for case in cases)
+    assert shoal.arrow(f"SELECT {columns}").to_pylist() == [cases]
+    for zero in ("0", "0.0", "0D"):
+        shoal.fails(f"SELECT {micros(f'5 / {zero}')}", "INTERVAL_DIVIDED_BY_ZERO")
+    for case in ("5 * 9223372036854775807", "5 * 1e19D", f"5 * {'9' * 38}", f"5 / 0.{'0' * 37}1"):
+        shoal.fails(f"SELECT {micros(case)}", "OVERFLOW")
+
+
 def test_the_manual_lists_every_function():
     tables = "".join(path.read_text() for path in (ROOT / "src" / "expr" / "functions").glob("*.c"))
     names = {name for entry in re.findall(r'^    \{"([^"]+)", "[^"]*>', tables, re.MULTILINE) for name in entry.split()}

@@ -1,6 +1,7 @@
 /* Arithmetic on dates, timestamps and intervals. */
 #include <math.h>
 
+#include "expr/decimal.h"
 #include "expr/functions/calendar.h"
 #include "expr/functions/numbers.h"
 
@@ -47,25 +48,24 @@ static Status shift_row(Value *out, const Value *args, Call *call)
     return fits ? STATUS_OK : reject_overflow(call);
 }
 
+/* As in Spark, an integer or decimal factor is exact, and a real one works in doubles. A half rounds away from zero. */
 static Status scale_row(Value *out, const Value *args, Call *call)
 {
-    bool divides = call->expr->variant == OP_DIVIDE;
-    if (divides && args[1].real == 0)
+    static const Type whole = {.id = TYPE_DECIMAL, .precision = MAX_DECIMAL_PRECISION};
+    const Type *type = call->expr->args[1]->type;
+    bool divides = call->expr->variant == OP_DIVIDE, fits;
+    if (divides && (type->id == TYPE_DECIMAL ? args[1].decimal == 0 : args[1].real == 0))
         return REJECT(call, "INTERVAL_DIVIDED_BY_ZERO", "an interval can't be divided by zero");
-    /* As in Spark, a whole factor is exact and any other works in doubles. Both round a half away from zero. */
-    double factor = args[1].real;
-    int128 amount = args->integer;
-    if (factor == trunc(factor) && fabs(factor) < 0x1p63) {
-        int128 whole = (int64_t)factor;
-        amount = divides ? amount / whole + 2 * (amount % whole) / whole : amount * whole;
+    int128 amount = 0;
+    if (type->id == TYPE_DECIMAL) {
+        Decimal span = {args->integer, 0}, factor = {args[1].decimal, type->scale};
+        fits = (divides ? decimal_divide : decimal_multiply)(&amount, span, factor, &whole);
     } else {
-        double scaled = round(divides ? (double)args->integer / factor : (double)args->integer * factor);
-        if (!(fabs(scaled) < 0x1p63))
-            return reject_overflow(call);
-        amount = (int64_t)scaled;
+        double scaled = round(divides ? (double)args->integer / args[1].real : (double)args->integer * args[1].real);
+        fits = fabs(scaled) < 0x1p63;
+        amount = fits ? (int64_t)scaled : 0;
     }
-    return amount > INT64_MIN && amount <= INT64_MAX ? return_integer(out, (int64_t)amount, call)
-                                                     : reject_overflow(call);
+    return fits && amount != INT64_MIN ? return_integer(out, amount, call) : reject_overflow(call);
 }
 
 static const Function shift = {.row = shift_row}, scale = {.row = scale_row};
@@ -102,7 +102,11 @@ static Status bind_scale(BoundExpr *node, Binder *binder)
     node->function = &scale;
     node->type = type_of(TYPE_LONG);
     node->interval = node->args[0]->interval == INTERVAL_MONTHS ? INTERVAL_MONTHS : INTERVAL_TIME;
-    return node_coerce(node, 1, 'd', binder);
+    static const Type any_integer = {.id = TYPE_DECIMAL, .precision = 20};
+    TypeId id = node->args[1]->type->id;
+    if (id >= TYPE_BYTE && id <= TYPE_LONG)
+        return bind_cast(&node->args[1], &any_integer, false, binder);
+    return id == TYPE_DECIMAL ? STATUS_OK : node_coerce(node, 1, 'd', binder);
 }
 
 static Status bind_two_intervals(BoundExpr *node, Binder *binder)
