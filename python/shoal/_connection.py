@@ -35,6 +35,8 @@ class Conf:
     def _change(self, key: str, text: str | None) -> None:
         with self._session._working():
             _native.set_setting(self._session._engine, key, text)
+            if key.lower().startswith(_STORAGE):
+                self._session._storage[key.lower()] = text or ""
 
     def set(self, key: str, value: _sql.Setting) -> None:
         self._change(key, _sql.setting(value))
@@ -68,6 +70,8 @@ class Connection:
         self._engine = _native.open_engine(folder, threading.main_thread().ident or 0)
         self._lock, self._shows_progress, self._process = threading.RLock(), progress, os.getpid()
         self._view_files: dict[str, object] = {}  # what the views that were made of results read, by name in lower case
+        self._storage: dict[str, str] = {}  # for workers, since a secret can't be read back
+        self._callbacks = credentials, table_credentials
         if callback := credentials or table_credentials:
             _native.supply_credentials(self._engine, functools.partial(_ask, callback), callback is table_credentials)
         elif _fabric.is_in_notebook():
@@ -86,6 +90,12 @@ class Connection:
         """
         with self._working():
             return dict(json.loads(_native.storage_options(self._engine, os.fspath(location))))
+
+    def _storage_settings(self) -> dict[str, str]:
+        """As they were given, but without the secrets that were set in SQL."""
+        shown = {row["key"].lower(): row["value"] for row in self._run("SET")}
+        given = {key: self._storage.get(key) if value == "(hidden)" else value for key, value in shown.items()}
+        return {key: value for key, value in given.items() if value and key.startswith(_STORAGE)}
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:

@@ -1,20 +1,22 @@
 """OPTIMIZE on other processes or machines: the driver plans and commits, and workers write the files."""
 
 import concurrent.futures
+import contextlib
 import functools
 import itertools
 import json
 import os
+import pickle
 import random
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
 
 from . import _native, _result, _sql, errors
-from ._connection import Connection
+from ._connection import Connection, Credentials
 from ._result import Result
 from ._shares import MIB, PoolShares, SparkShares, Worker
 
@@ -36,10 +38,17 @@ class _Task:
     storage: dict[str, str] = field(repr=False)
     source_storage: dict[str, dict[str, str]] = field(repr=False)  # by folder, for a shallow clone's files
     may_be_refused: bool
+    # Only a last pass has these, with which a worker signs in as the driver does.
+    settings: dict[str, str] | None = field(default=None, repr=False)
+    callbacks: tuple[Credentials | None, Credentials | None] = field(default=(None, None), repr=False)
 
-    def connect(self) -> Connection:
-        sources = self.source_storage.get if self.source_storage else None
-        session = Connection(storage_options=self.storage, table_credentials=sources, progress=False)
+    def connect(self, signs_in: bool = False) -> Connection:
+        if signs_in:
+            by_bucket, by_table = self.callbacks
+            session = Connection(conf=self.settings, credentials=by_bucket, table_credentials=by_table, progress=False)
+        else:
+            sources = self.source_storage.get if self.source_storage else None
+            session = Connection(storage_options=self.storage, table_credentials=sources, progress=False)
         # By default a session takes all the cores that its process may use, and half the memory.
         cores, half = (session.conf.get(key) or "" for key in _MACHINE_SETTINGS[:2])
         threads, memory_bytes = self.shares.of_task(Worker(int(cores), 2 * _size_bytes(half)), self.count)
@@ -49,16 +58,21 @@ class _Task:
             session.conf.set(key, value)
         return session
 
+    def run(self, session: Connection, number: int) -> str:
+        with session._working():
+            return _native.optimize_run(session._engine, self.plan, number)
+
     def __call__(self, number: int) -> str | None:
         """The outcome, or None if the task should be tried again with new credentials."""
-        session = self.connect()
         try:
-            with session._working():
-                return _native.optimize_run(session._engine, self.plan, number)
+            return self.run(self.connect(), number)
         except errors.StorageError:
-            if not self.may_be_refused:
-                raise
-            return None
+            if self.may_be_refused:
+                return None
+            if self.settings is not None:
+                with contextlib.suppress(errors.StorageError, errors.InvalidError):  # it may have no way to sign in
+                    return self.run(self.connect(signs_in=True), number)
+            raise
 
 
 @dataclass(frozen=True)
@@ -113,20 +127,30 @@ def _places(plan: str) -> tuple[str, set[str]]:
     return parsed["table"], {unquote(re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", path)) for path in paths}
 
 
+def _run_last_pass(session: Connection, cluster: _Cluster, task: _Task, numbers: list[int]) -> list[str | None]:
+    """A task may outlast any one token. So a worker that is refused again signs in by itself, and can then renew."""
+    task = replace(task, may_be_refused=False, settings=session._storage_settings())
+    if any(session._callbacks):
+        with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):  # a callback that can't be sent
+            return list(cluster.map(replace(task, callbacks=session._callbacks), numbers))
+        task = replace(task, settings=None)  # without it, the worker would sign in as someone else
+    return list(cluster.map(task, numbers))
+
+
 def _run_round(session: Connection, cluster: _Cluster, conf: dict[str, str], plan: str, count: int) -> tuple[str, ...]:
     """A round may outlast its credentials. So the tasks that fail on an object store are sent again with new ones, for
-    as long as others succeed. After a pass in which none does, a failure is the executor's to retry or to raise.
+    as long as others succeed. After a pass in which none does comes the last, whose failure is the executor's to raise.
     """
     table, sources = _places(plan)
     outcomes: dict[int, str] = {}
-    may_be_refused = _is_remote(table)
+    is_stuck = False
     while pending := [number for number in range(count) if number not in outcomes]:
         source_storage = {folder: session.storage_options(folder) for folder in sources}
         storage = session.storage_options(table)
-        task = _Task(plan, count, conf, cluster.shares, storage, source_storage, may_be_refused)
-        done = {number: outcome for number, outcome in zip(pending, list(cluster.map(task, pending))) if outcome}
-        outcomes |= done
-        may_be_refused &= bool(done)
+        task = _Task(plan, count, conf, cluster.shares, storage, source_storage, _is_remote(table) or bool(sources))
+        results = _run_last_pass(session, cluster, task, pending) if is_stuck else list(cluster.map(task, pending))
+        outcomes |= {number: outcome for number, outcome in zip(pending, results) if outcome}
+        is_stuck = not any(results)
         if len(outcomes) < count:  # credentials with no stated end are renewed when the store refuses the driver too
             session._run(f"DESCRIBE HISTORY delta.{_sql.name(table)} LIMIT 1")
     return tuple(outcomes.values())

@@ -161,7 +161,50 @@ def test_a_refusal_that_new_tokens_dont_mend_is_raised(catalog):
     with pytest.raises(errors.StorageError, match="HTTP 401") as raised:
         table.optimize(executor=pool)
     assert "secret" not in str(raised.value)
-    assert (len(pool.sent), len(table.history())) == (2, 2)
+    assert [any(task.callbacks) for task, _ in pool.sent] == [False, True, False]  # the callback can't be pickled
+    assert len(table.history()) == 2
+
+
+def test_a_callback_that_processes_cant_be_sent_doesnt_hide_the_refusal(catalog):
+    class Late(ProcessPoolExecutor):
+        def map(self, *arguments):
+            catalog.expire()
+            return super().map(*arguments)
+
+    with Late(1, multiprocessing.get_context("spawn")) as pool, pytest.raises(errors.StorageError, match="HTTP 401"):
+        catalog.table().optimize(executor=pool)
+
+
+def test_a_worker_renews_the_token_of_a_task_that_outlasts_each_one(catalog):
+    class InThisProcess(Elsewhere):
+        def map(self, task, numbers):
+            self.sent.append(task)
+            catalog.expire()
+            return map(task, numbers)
+
+    table, pool = catalog.table(), InThisProcess()
+    assert table.optimize(executor=pool)["numFilesRemoved"] == 6
+    assert [any(task.callbacks) for task in pool.sent] == [False, True]
+    assert_same_rows(table.scan().to_arrow().sort_by("id"), ROWS)
+
+
+def test_only_a_last_pass_has_the_sessions_own_secrets(catalog):
+    catalog.table()
+    session, pool = shoal.connect(storage_options=catalog.options | {"token": "secret-1"}), Elsewhere()
+    session.sql("SET shoal.storage.max_retries = 1")
+    run_tasks = pool.map
+
+    def refused_on_workers(task, numbers):
+        catalog.tokens = {"other"}
+        yield from run_tasks(task, numbers)
+        catalog.tokens = {"secret-1"}
+
+    pool.map = refused_on_workers
+    with pytest.raises(errors.StorageError, match="HTTP 401"):
+        shoal.Table(TABLE, session=session).optimize(executor=pool)
+    (first, _), (last, _) = pool.sent
+    assert first.settings is None and "secret" not in repr(last)
+    assert (last.settings["shoal.storage.token"], last.settings["shoal.storage.max_retries"]) == ("secret-1", "1")
 
 
 def test_workers_get_credentials_for_a_shallow_clones_source(catalog):
