@@ -27,9 +27,9 @@ WITH_TSAN = TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:detect
     LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so) libstdc++.so.6"
 FUZZ_SECONDS ?= 600
 FUZZERS ?= parquet actions statistics deletion_vector sql text
-ARM64_BUILD := $(RELEASE) -DCMAKE_C_FLAGS=
+ARM64_BUILD := $(RELEASE) -DCMAKE_C_FLAGS= -DSHOAL_ASSERTIONS=OFF
 ifeq ($(QUICK),ON) # test_sessions starts thousands of threads, which is slow under qemu
-ARM64_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+ARM64_BUILD := -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DSHOAL_ASSERTIONS=ON
 ARM64_LEFT_OUT := --exclude-regex test_sessions
 ARM64_DEMO_APPENDS := 4
 endif
