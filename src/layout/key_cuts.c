@@ -20,7 +20,7 @@ Status key_rank(RankedKey *out, const Vector *rows, Arena *arena, Error *error)
     return vector_take(&out->values, rows, order, distinct_count, arena, error);
 }
 
-static Status make_tie_breakers(const uint32_t **out, uint64_t first, size_t count, Arena *arena, Error *error)
+Status tie_breakers_make(const uint32_t **out, uint64_t first, size_t count, Arena *arena, Error *error)
 {
     uint32_t *tie_breakers = NULL;
     ALLOC_RAW(tie_breakers, count, arena, error);
@@ -43,7 +43,7 @@ Status value_cuts_build(ValueCuts *out, CutSample sample, const RankedKey *keys,
 {
     for (size_t k = 0; k < sample.key_count; k++)
         sample.ranks[k] = keys[k].ranks;
-    TRY(make_tie_breakers(&sample.tie_breakers, 0, sample.row_count, scratch, error));
+    TRY(tie_breakers_make(&sample.tie_breakers, 0, sample.row_count, scratch, error));
     TRY(cuts_build(&out->cuts, &sample, arena, error));
     for (size_t k = 0; k < sample.key_count; k++) {
         const KeyCuts *cuts = &out->cuts.keys[k];
@@ -65,7 +65,7 @@ Status value_cuts_locate(uint32_t *cells, const ValueCuts *cuts, const Vector *k
         rows.places[k] = places;
     }
     if (cuts->cuts.needs_tie_breakers)
-        TRY(make_tie_breakers(&rows.tie_breakers, first_row, rows.count, scratch, error));
+        TRY(tie_breakers_make(&rows.tie_breakers, first_row, rows.count, scratch, error));
     cuts_locate(&cuts->cuts, &rows, cells);
     return STATUS_OK;
 }

@@ -46,3 +46,6 @@ MUST_CHECK Status key_scale_make(KeyScale *out, const RankedKey *key, size_t row
 /* A percentile for each of `values`, which are distinct and ascending. */
 MUST_CHECK Status key_scale_measure(const float **out, const KeyScale *scale, const Vector *values, Arena *arena,
                                     Error *error);
+
+/* Those of `count` neighbouring rows, of which the first is at position `first`. */
+MUST_CHECK Status tie_breakers_make(const uint32_t **out, uint64_t first, size_t count, Arena *arena, Error *error);

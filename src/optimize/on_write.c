@@ -31,13 +31,23 @@ static Status read_keys(Clustering *out, const Snapshot *table, Arena *arena, Er
     return status == STATUS_NO_MEMORY ? status : STATUS_OK;
 }
 
+static bool is_on(const Snapshot *table, const Settings *settings)
+{
+    Toggle session = settings->clustering.on_write;
+    return session == TOGGLE_UNSET ? table->properties.clusters_on_write : session == TOGGLE_ON;
+}
+
+bool on_write_needs_files(const Snapshot *table, const Settings *settings)
+{
+    return is_on(table, settings) && string_map_get(&table->metadata.configuration, PROPERTY_CLUSTERING_WORKLOAD);
+}
+
 Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings, Arena *arena,
                            Error *error)
 {
     *out = (WriteClustering){0};
-    Toggle session = settings->clustering.on_write;
     Clustering own = {0};
-    if (session == TOGGLE_UNSET ? table->properties.clusters_on_write : session == TOGGLE_ON)
+    if (is_on(table, settings))
         TRY(read_keys(&own, table, arena, error));
     if (!own.keys.count)
         return STATUS_OK;

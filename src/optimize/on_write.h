@@ -7,6 +7,8 @@
 #include "table/settings.h"
 #include "writer/data_writer.h"
 
+/* Cuts by a workload depend on where the new rows lie among the table's, which only the list of its files tells. */
+bool on_write_needs_files(const Snapshot *table, const Settings *settings);
 /* It has no keys unless the session or the table asks for this, and OPTIMIZE could cluster the table. */
 MUST_CHECK Status on_write_clustering(WriteClustering *out, const Snapshot *table, const Settings *settings,
                                       Arena *arena, Error *error);

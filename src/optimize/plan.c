@@ -34,12 +34,14 @@ enum { FILES_PER_STATS_ITEM = 512 };
 static Status choose_workload(bool *has_changed, OptimizePlan *plan, const OptimizeRequest *request,
                               const ColumnPathList *current_keys, Arena *arena, Error *error)
 {
-    const TableWorkload *current = NULL;
     bool is_replaced = request->learned.keys.count || request->cluster_by.count || request->ranked.count;
-    TRY(workload_read(&current, plan->snapshot, current_keys, is_replaced || request->is_quiet || plan->automatic,
-                      arena, error));
-    plan->workload = is_replaced ? request->learned.workload : current;
-    *has_changed = plan->workload != current;
+    plan->workload = request->learned.workload;
+    if (!is_replaced)
+        return workload_read(&plan->workload, plan->snapshot, current_keys, request->is_quiet || plan->automatic, arena,
+                             error);
+    /* One that is not followed is removed too. */
+    bool is_stored = string_map_get(&plan->snapshot->metadata.configuration, PROPERTY_CLUSTERING_WORKLOAD) != NULL;
+    *has_changed = plan->workload || is_stored;
     if (!request->learned.keys.count)
         return STATUS_OK;
     plan->keys = request->learned.keys;

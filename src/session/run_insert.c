@@ -1,6 +1,7 @@
 #include "dml/insert.h"
 #include "dml/write/options.h"
 #include "expr/parser.h"
+#include "optimize/on_write.h"
 #include "session/run.h"
 #include "writer/policy.h"
 
@@ -106,12 +107,14 @@ static Status prepare_values(Query *query, const Insert *insert, const Type *sch
     return cast_mixed_values(query, insert, schema, arena, error);
 }
 
-/* A plain append needs no list of the table's files, unless auto compaction or manifests will follow it. */
+/* A plain append needs no list of the table's files, unless a workload cuts its rows, or auto compaction or
+ * manifests will follow it.
+ */
 Status run_load_for_append(const Snapshot **out, Run *run, const TablePlace *place, Error *error)
 {
     TRY(run_load_latest(out, run, place, NEEDS_TOTALS, error));
     const Settings *settings = run->context->settings;
-    if ((*out)->properties.symlink_manifests ||
+    if ((*out)->properties.symlink_manifests || on_write_needs_files(*out, settings) ||
         (policy_auto_compact(settings, *out) && !settings->auto_compact.on_checkpoint_only))
         TRY(run_load_latest(out, run, place, NEEDS_FILES, error));
     return STATUS_OK;

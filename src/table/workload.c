@@ -222,8 +222,11 @@ Status workload_parse(const TableWorkload **out, const char *json, const TableSc
     TRY(json_get_string(&reader.workload->id, root, "id", arena, error));
     json_object *keys = json_member(root, "keys"), *shapes = json_member(root, "shapes");
     reader.columns = json_member(root, "columns");
-    if (!reader.workload->id || !json_length(shapes))
-        return fail_member(reader.workload->id ? "shapes" : "id", error);
+    /* Every new file gets the id as a tag. */
+    if (!reader.workload->id || strlen(reader.workload->id) + 1 != sizeof(Uuid){0}.text)
+        return fail_member("id", error);
+    if (!json_length(shapes))
+        return fail_member("shapes", error);
     if (json_length(reader.columns) > CUTS_MAX_KEYS)
         return fail_member("columns", error);
     for (size_t i = 0; i < json_length(keys); i++) {

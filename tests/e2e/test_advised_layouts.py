@@ -106,6 +106,18 @@ def test_applied_advice_keeps_the_rows_and_is_not_given_again(shoal):
     assert (again["action"], again["statements"], again["queriesToRepay"]) == ("keep", [], None)
 
 
+def test_statements_quote_odd_column_names(shoal):
+    names = ["`a,b`", "`it's.x`", "`back``tick \\`"]
+    columns = ", ".join(f"pmod(hash(id, {number}), 1000) AS {name}" for number, name in enumerate(names))
+    properties = ", delta.columnMapping.mode = 'name', delta.dataSkippingStatsColumns = 'id'"
+    table = create(shoal, f"id, {columns}", 20_000, "8k", properties=properties)
+    filters = [f"{name} BETWEEN 500 AND 520" for name in names]
+    advice = advise(shoal, table, filters)[0]["advice"]
+    assert sorted(advice["keys"]) == sorted(advice["statisticsColumns"]) == sorted(names)
+    apply(shoal, advice)
+    assert_explain_shows(shoal, table, filters, advice["shareRead"])
+
+
 @pytest.mark.parametrize("queries", [["id = 500", "id BETWEEN 7 AND 900"], ["SELECT sum(day) FROM t"]])
 def test_a_table_that_suits_its_queries_is_left_alone(shoal, queries):
     row = advise(shoal, create(shoal), queries)[0]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pytest
 from deltalake import write_deltalake
 
-from harness import assert_same_rows, assert_table_holds, latest_version, metadata, read_deltalake
+from harness import assert_same_rows, assert_table_holds, commit_info, latest_version, metadata, read_deltalake
 from harness.layouts import DB, assert_at_rest, assert_no_data_change, paths, reasons, sizes, state, tag_values
 from harness.log import live_files, protocol, set_foreign, stats
 from harness.pages import cells
@@ -179,7 +179,7 @@ def test_the_summary_holds_no_literal(shoal, tmp_path):
     secret = [[("a", 77_123_456, 77_123_456), ("day", "2024-04-02", None)]] * 20
     learn(shoal, table, dashboard() + secret)
     assert ["a"] in summary(table)["columns"]
-    logged = json.dumps(metadata(table))
+    logged = json.dumps([metadata(table), commit_info(table)["operationParameters"]])
     days_since_1970 = (date(2024, 4, 2) - date(1970, 1, 1)).days
     for word in ("77123", "failed", "2024-", "SELECT", f",{days_since_1970}]"):
         assert word not in logged
@@ -235,14 +235,17 @@ def test_later_rows_follow_the_summary_and_its_window_moves(shoal, learned, on_w
     assert_table_holds(learned, pa.concat_tables([events(), new_rows]))
 
 
-def test_new_rows_are_not_cut_for_a_range_that_lies_below_them(shoal, table):
+@pytest.mark.parametrize("on_write", [False, True])
+def test_new_rows_are_not_cut_for_a_range_that_lies_below_them(shoal, table, on_write):
     oldest_ids = [[("id", None, 4000), *query] for query in lookups("a", 60)]
     learn(shoal, table, oldest_ids + [[("c", 980, None)]] * 10 + [[("d", None, 20)]] * 10 + lookups("b", 5))
     assert summary(table)
     old = paths(table)
-    write_deltalake(table, events(ROWS // 2, DAYS), mode="append")
-    shoal.optimize(table)
-    assert share_read(table, lookups("a"), without=old) > 0.99
+    source = make(shoal.folder / "source", events(ROWS // 2, DAYS))
+    shoal.sql(f"INSERT INTO {delta(table)} SELECT * FROM {delta(source)}", conf={"shoal.clustering.onWrite": on_write})
+    if not on_write:
+        shoal.optimize(table)
+    assert share_read(table, lookups("a"), without=old) > (0.93 if on_write else 0.99)
     assert share_read(table, lookups("b"), without=old) < 0.25
 
 
@@ -358,6 +361,7 @@ def _with_term(**members):
         (lambda stored: {SUMMARY: json.dumps(stored)[:-40]}, "can't be read"),
         (lambda stored: {SUMMARY: json.dumps(stored | {"version": 2})}, "a later release"),
         (lambda stored: {SUMMARY: json.dumps(stored | {"shapes": stored["shapes"] * 100})}, '"terms"'),
+        (lambda stored: {SUMMARY: json.dumps(stored | {"id": "x" * 100_000})}, '"id"'),
         (_with_term(column=99), '"column"'),
         (_with_term(kind="other"), '"kind"'),
         (_with_term(place=[[0, 5], [1000000, 4]]), '"place"'),
@@ -373,6 +377,95 @@ def test_a_summary_that_cannot_be_followed_leaves_the_keys(shoal, learned, chang
     assert cause in notice
     new = [add["tags"] for add in live_files(learned) if add["path"] not in old]
     assert {(TAG in tags, "ZCUBE_ID" in tags) for tags in new} == {(False, True)}
+    shoal.optimize(learned, "--cluster-by", ",".join(keys(shoal, learned)))
+    assert SUMMARY not in metadata(learned)["configuration"]
+
+
+@pytest.mark.parametrize("kind", ["between", "from", "upTo"])
+def test_a_summary_with_the_most_extreme_numbers_keeps_the_rows(shoal, learned, kind):
+    stored, ends = summary(learned), [[0, -(2**50)], [0, 0], [1000000, 0], [1000000, 2**50]]
+    for number, shape in enumerate(stored["shapes"]):
+        for term in shape["terms"]:
+            spread = [ends, ends[::3], [[0, 2**50], ends[3]]][number % 3]
+            term |= {"kind": kind, "place": spread, "width": ends[::3], "anywhere": 500000}
+    set_foreign(learned, {SUMMARY: json.dumps(stored)})
+    write_deltalake(learned, events(5000, DAYS), mode="append")
+    assert shoal.run("optimize", learned).notices == []
+    assert_same_rows(read_deltalake(learned), pa.concat_tables([events(), events(5000, DAYS)]))
+
+
+def test_a_run_that_learns_catches_up_with_a_delete(shoal, table):
+    properties = f"delta.enableDeletionVectors = true, delta.targetFileSize = {TARGET_BYTES}"
+    shoal.sql(f"""CREATE TABLE dbo.t TBLPROPERTIES ({properties}, delta.dataSkippingNumIndexedCols = 1)
+        AS SELECT * FROM {delta(table)}""")
+    (shoal.folder / "log.sql").write_text("".join(f"{text(query)};" for query in dashboard()))
+    run = Paused(shoal.folder, "OPTIMIZE t FOR QUERIES FROM 'log.sql'")
+    shoal.sql("DELETE FROM t WHERE id % 100 = 0")
+    assert (run.finish().error, run.was_rerun) == ("", False)
+    cut = shoal.path("t")
+    assert tag_values(cut, TAG) == {summary(cut)["id"]}
+    assert sum(add["deletionVector"]["cardinality"] for add in live_files(cut) if add.get("deletionVector")) == 400
+    assert share_read(cut, UNSEEN) < 0.12
+    assert_same_rows(read_deltalake(cut), events().filter(np.arange(ROWS) % 100 != 0))
+
+
+@pytest.mark.parametrize("by", ["auto compaction", "maintain"])
+def test_upkeep_follows_the_summary_and_settles(shoal, learned, by):
+    old, stored, new_rows = paths(learned), summary(learned), events(8000, DAYS, 40)
+    source = make(shoal.folder / "source", new_rows)
+    insert = "".join(
+        f"INSERT INTO {delta(learned)} SELECT * FROM {delta(source)} WHERE id % 40 = {part};" for part in range(40)
+    )
+    if by == "maintain":
+        shoal.sql(insert)
+        shoal.run("maintain", learned)
+        before = state(learned)
+        shoal.run("maintain", learned)
+        assert state(learned) == before
+    else:
+        compact = DB + "autoCompact."
+        shoal.sql(insert, conf={compact + "enabled": True, compact + "minNumFiles": 40})
+    assert (summary(learned), tag_values(learned, TAG)) == (stored, {stored["id"]})
+    assert share_read(learned, [[("c", 980, None)]], without=old) < 0.5
+    assert_at_rest(shoal, learned)
+    assert_same_rows(read_deltalake(learned), pa.concat_tables([events(), new_rows]))
+
+
+def test_many_sealed_cubes_settle(shoal, table):
+    small = {CUBE + "threshold": "100k", CUBE + "targetCubeSize": "300k"}
+    for first_day in range(DAYS, DAYS + 3):
+        write_deltalake(table, events(5000, first_day, 1), mode="append")
+    learn(shoal, table, dashboard(), conf=small)
+    assert len(tag_values(table, "ZCUBE_ID")) > 1
+    assert_at_rest(shoal, table, conf=small)
+
+
+def test_the_layout_is_the_same_on_any_number_of_threads(shoal, table, learned_once):
+    learn(shoal, table, dashboard(), conf={"shoal.threads": 5})
+    assert summary(table) | {"id": ""} == summary(learned_once) | {"id": ""}
+    assert sorted(add["stats"] for add in live_files(table)) == sorted(add["stats"] for add in live_files(learned_once))
+
+
+def test_advice_keeps_files_that_do_better_than_their_keys(shoal, learned):
+    shoal.sql(f"ALTER TABLE {delta(learned)} CLUSTER BY (c)")
+    (shoal.folder / "tails.sql").write_text("c > 980; d < 20; state = 'failed'")
+    run = shoal.run("advise", learned, "--queries", "tails.sql", "--format", "json")
+    advice, now = run.rows[0]["advice"], float(run.rows[0]["shareReadNow"])
+    assert advice["queryBytesNow"] < 1.3 * now * sum(sizes(learned))
+    assert float(advice["shareRead"]) <= now
+
+
+@pytest.mark.slow
+def test_long_strings_are_sampled_within_a_small_memory_limit(shoal):
+    rows = """SELECT id, repeat(md5(string(id)), 200) AS s, pmod(hash(id, 1), 1000) AS a, pmod(hash(id, 2), 1000) AS b
+        FROM range(25000)"""
+    shoal.sql(f"CREATE TABLE t TBLPROPERTIES (delta.targetFileSize = '256k') AS {rows}")
+    tails = [[("s", None, "04")], [("a", 985, None)], [("b", None, 15)]]
+    lookup = [("s", *["0" * 6400] * 2)]
+    learn(shoal, "t", tails * 6 + [lookup], conf={"shoal.memory.limit": "32m"})
+    assert ["s"] in summary(shoal.path("t"))["columns"]
+    assert share_read(shoal.path("t"), tails) < 0.15
+    assert shoal.value("SELECT count(DISTINCT id) FROM t WHERE s = repeat(md5(string(id)), 200)") == 25000
 
 
 def test_it_works_with_the_clustering_feature_and_follows_renamed_and_dropped_columns(shoal, table):

@@ -42,18 +42,6 @@ typedef struct {
 
 /* ---- Choosing keys ---- */
 
-/* Those of the paths that the sample has as possible keys. */
-static TrialKeys trial_keys_of(const KeySample *sample, const ColumnPathList *paths, size_t ranked_count)
-{
-    TrialKeys keys = {.ranked_count = ranked_count};
-    for (size_t i = 0; i < MIN(paths->count, MAX_CLUSTERING_KEYS); i++)
-        for (size_t k = 0; k < sample->columns.count; k++)
-            if (sample->columns.items[k].can_be_key &&
-                keys_same_column(sample->columns.items[k].column, &paths->items[i]))
-                keys.columns[keys.count++] = k;
-    return keys;
-}
-
 static Status weigh(Candidate *candidate, const Advising *advising, Arena *arena, Error *error)
 {
     TrialCells pages;
@@ -321,12 +309,6 @@ static Status advise_in_order(Advising *advising, bool adds_bloom_filters, Error
 
 /* ---- Who gains and who loses ---- */
 
-static int by_shape(const void *a, const void *b)
-{
-    const WorkloadScan *x = *(const WorkloadScan *const *)a, *y = *(const WorkloadScan *const *)b;
-    return x->shape != y->shape ? COMPARE(x->shape, y->shape) : COMPARE(x, y);
-}
-
 static int by_loss(const void *a, const void *b)
 {
     const QueryShapeCost *x = a, *y = b;
@@ -351,7 +333,7 @@ static Status compare_queries(Advising *advising, const LayoutCost *advised, con
     for (size_t i = 0; i < workload->scans.count; i++)
         PUSH(scans, advising->arena, error, &workload->scans.items[i]);
     ASSUME(scans.count > 0);
-    qsort((void *)scans.items, scans.count, sizeof(const WorkloadScan *), by_shape);
+    qsort((void *)scans.items, scans.count, sizeof(const WorkloadScan *), scan_pointers_by_shape);
     for (size_t i = 0; i < scans.count;) {
         QueryShapeCost shape = {.first = scans.items[i]};
         double effort = 0;
@@ -403,9 +385,11 @@ static Status choose(Advising *advising, KeyTrialList trials, Error *error)
     TRY(weigh_present_keys(&present, advising, error));
     if (present.keys.count)
         TRY(follows_keys(&is_settled, advising, &present.keys, error));
-    /* Runs of rows straddle the real pages of a clustered table, so its keys give the better estimate. */
+    /* Runs of rows straddle the real pages of a clustered table, so its keys give the better estimate. But its files
+     * may still follow an earlier layout that did better.
+     */
     if (is_settled)
-        TRY(cost_with_bloom_columns(&now, model, &present.cost, model->bloom_columns, advising->arena, error));
+        TRY(cost_within_files(&now, model, present.cost, &advising->files, advising->arena, error));
     TRY(cost_with_bloom_filters(&in_order, model, &now, advising->arena, error));
     if (present.keys.count && best.cost.cost > FOR_REWRITE * present.cost.cost)
         best = present;

@@ -4,6 +4,8 @@
  */
 #include "optimize/advise/costs.h"
 
+#include <math.h>
+
 enum { MOST_ADDED_BLOOM_FILTERS = 4 };
 /* Opening a file takes about as long as reading this much, as in MAINTAIN's ranking. */
 static const double FILE_OPENING_BYTES = 4 * MIB;
@@ -86,8 +88,8 @@ static void add_up(LayoutCost *layout, const CostModel *model)
     }
 }
 
-Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const LayoutCost *layout, ColumnSet columns,
-                               Arena *arena, Error *error)
+static Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const LayoutCost *layout,
+                                      ColumnSet columns, Arena *arena, Error *error)
 {
     *out = *layout;
     out->bloom_columns = columns;
@@ -162,12 +164,19 @@ Status cost_of_present(LayoutCost *out, const CostModel *model, const CellBounds
     TRY(present_cells(&pages, model->sample, MIN(page_rows, file_rows), arena, error));
     TRY(cell_bounds_of_rows(&bounds, model->sample, pages.cell_of_row, pages.cell_count, arena, error));
     TRY(judge_each(out, model, &bounds, arena, error));
-    for (size_t i = 0; i < model->queries.count; i++) {
-        double file_share = judge_query(files, &model->queries.items[i]);
-        out->shares[i] = MIN(out->shares[i], file_share);
-    }
     out->row_bytes = sizes->ordered_bytes;
-    return cost_with_bloom_columns(out, model, out, model->bloom_columns, arena, error);
+    return cost_within_files(out, model, *out, files, arena, error);
+}
+
+Status cost_within_files(LayoutCost *out, const CostModel *model, LayoutCost layout, const CellBounds *files,
+                         Arena *arena, Error *error)
+{
+    double *shares = NULL;
+    ALLOC_RAW(shares, model->queries.count, arena, error);
+    for (size_t i = 0; i < model->queries.count; i++)
+        shares[i] = fmin(layout.shares[i], judge_query(files, &model->queries.items[i]));
+    layout.shares = shares;
+    return cost_with_bloom_columns(out, model, &layout, model->bloom_columns, arena, error);
 }
 
 double cost_of_files(const CostModel *model, const LayoutCost *layout, const CellBounds *files)

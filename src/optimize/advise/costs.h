@@ -39,9 +39,9 @@ MUST_CHECK Status cost_of_pages(LayoutCost *out, const CostModel *model, TrialCe
 /* Of the table as it is, whose files have these bounds. */
 MUST_CHECK Status cost_of_present(LayoutCost *out, const CostModel *model, const CellBounds *files, Arena *arena,
                                   Error *error);
-/* The same layout with bloom filters on just these columns. */
-MUST_CHECK Status cost_with_bloom_columns(LayoutCost *out, const CostModel *model, const LayoutCost *layout,
-                                          ColumnSet columns, Arena *arena, Error *error);
+/* The same layout with only the table's bloom filters, where no query reads more than these files let it. */
+MUST_CHECK Status cost_within_files(LayoutCost *out, const CostModel *model, LayoutCost layout, const CellBounds *files,
+                                    Arena *arena, Error *error);
 /* The same layout with the bloom filters that it has, and those that would pay. */
 MUST_CHECK Status cost_with_bloom_filters(LayoutCost *out, const CostModel *model, const LayoutCost *layout,
                                           Arena *arena, Error *error);

@@ -42,12 +42,6 @@ typedef struct {
 
 /* ---- Step 1 ---- */
 
-static int by_shape(const void *a, const void *b)
-{
-    const WorkloadScan *x = *(const WorkloadScan *const *)a, *y = *(const WorkloadScan *const *)b;
-    return x->shape != y->shape ? COMPARE(x->shape, y->shape) : COMPARE(x, y);
-}
-
 /* A query that reads the table twice has two scans, which stay together. Both sides keep the shape's whole weight. */
 static Status divide_shape(Learner *self, const WorkloadScan *const *scans, size_t count)
 {
@@ -79,7 +73,7 @@ static Status hold_back(Learner *self)
         if (self->all->scans.items[i].alternatives.count)
             PUSH(scans, self->scratch, self->error, &self->all->scans.items[i]);
     if (scans.count)
-        qsort((void *)scans.items, scans.count, sizeof(const WorkloadScan *), by_shape);
+        qsort((void *)scans.items, scans.count, sizeof(const WorkloadScan *), scan_pointers_by_shape);
     for (size_t start = 0, end = 0; start < scans.count; start = end) {
         while (end < scans.count && scans.items[end]->shape == scans.items[start]->shape)
             end++;
@@ -179,17 +173,9 @@ static Status find_best_keys(TrialKeys *out, const Learner *self)
 static Status judge_present(double *out, const Learner *self)
 {
     const LearnedLayout *present = &self->present;
-    TrialKeys keys = {0};
     ColumnPathList ordered;
     TRY(ranks_order_keys(&ordered, &present->keys, &present->ranked, self->scratch, self->error));
-    for (size_t i = 0; i < MIN(ordered.count, MAX_CLUSTERING_KEYS); i++) {
-        for (size_t k = 0; k < self->sample.columns.count; k++) {
-            if (keys_same_column(self->sample.columns.items[k].column, &ordered.items[i])) {
-                keys.columns[keys.count++] = k;
-                keys.ranked_count += i < present->ranked.count;
-            }
-        }
-    }
+    TrialKeys keys = trial_keys_of(&self->sample, &ordered, present->ranked.count);
     if (present->workload && workload_is_sampled(present->workload, &self->sample))
         keys.workload = present->workload;
     *out = 1;

@@ -15,6 +15,7 @@
 #include "base/hash.h"
 #include "column/order.h"
 #include "delta/stats.h"
+#include "table/keys.h"
 
 enum {
     LEAST_ROWS = 1 << 16,
@@ -27,6 +28,8 @@ enum {
     LEAST_WITNESSED_FILES = 128,
     WITNESS_BUDGET = 1 << 16,
     NEIGHBOUR_ODDS = 32,
+    LEAST_ROWS_IN_LITTLE_MEMORY = 4096,
+    BYTES_PER_VALUE = 32, /* besides those of a string */
 };
 
 /* A column while it is being sampled. */
@@ -52,6 +55,7 @@ typedef struct {
     size_t read_columns[MOST_SAMPLED_COLUMNS], read_count;
     AddFileList files;
     LIST_OF(int64_t) first_rows;
+    size_t most_rows; /* that the memory limit allows */
     uint64_t stride;
     double total_weight;
     SamplePieces *pieces[2]; /* of the even sample and of the witnesses, for each file */
@@ -154,6 +158,25 @@ static Status list_named_values(Sampling *sampling, size_t k, ScanTerms terms, E
     return STATUS_OK;
 }
 
+/* A string is held twice: as it was sampled, and among its column's distinct values. */
+static size_t affordable_rows(const KeySample *sample, const Budget *budget)
+{
+    double text_bytes = 0;
+    for (size_t k = 0; k < sample->columns.count; k++)
+        if (type_storage(sample->columns.items[k].column->type) == STORAGE_TEXT)
+            text_bytes += MOST_SAMPLED_TEXT_BYTES;
+    size_t row_bytes =
+        sample->columns.count * BYTES_PER_VALUE + 2 * (size_t)MIN(text_bytes, sample->sizes->decoded_row_bytes);
+    return MAX(budget_limit(budget) / MAX(row_bytes, 1), LEAST_ROWS_IN_LITTLE_MEMORY);
+}
+
+/* The vector is flat, and shares its `texts` with no other. */
+static void cut_texts_short(Vector *values)
+{
+    for (size_t i = 0; type_storage(values->type) == STORAGE_TEXT && i < values->count; i++)
+        values->texts[i].size = MIN(values->texts[i].size, MOST_SAMPLED_TEXT_BYTES);
+}
+
 /* All the files, or as many as hold MOST_READ_ROWS, spread evenly. While a table makes few files, chance in the sample
  * decides which key is cut first. So it then gets the very sample that OPTIMIZE would take.
  */
@@ -169,7 +192,8 @@ static Status choose_files(Sampling *sampling, size_t file_count, size_t group_c
     }
     size_t wanted = CLAMP(group_count * ROWS_PER_GROUP, LEAST_ROWS, MOST_ROWS_FOR_GROUPS);
     wanted = CLAMP(file_count * ROWS_PER_FILE, wanted, MOST_ROWS);
-    sampling->stride = MAX(row_count / wanted, 1);
+    sampling->most_rows = affordable_rows(sampling->sample, sampling->arena->budget);
+    sampling->stride = MAX(MAX(row_count / wanted, DIV_UP(row_count, sampling->most_rows)), 1);
     for (size_t part = 0; part < 2; part++)
         ALLOC(sampling->pieces[part], sampling->files.count, sampling->arena, error);
     return STATUS_OK;
@@ -203,9 +227,10 @@ static Status count_batch(void *context, SourceBatch *batch, Error *error)
 static Status set_quotas(Sampling *sampling, ColumnSampling *column, size_t file_count, Error *error)
 {
     double most = WITNESSES_PER_FILE * (double)MAX(file_count, LEAST_WITNESSED_FILES);
+    double budget = (double)MIN(WITNESS_BUDGET, sampling->most_rows / 2);
     for (size_t place = 1; place <= 2 * column->named.count; place++) {
         double weight = MAX(column->weights[(place - 1) / 2], column->weights[MIN(place / 2, column->named.count - 1)]);
-        double quota = MIN(most, WITNESS_BUDGET * weight / sampling->total_weight);
+        double quota = MIN(most, budget * weight / sampling->total_weight);
         double count = (double)atomic_load(&column->counts[place]);
         if (count == 0 || count / (double)sampling->stride >= quota)
             continue;
@@ -235,6 +260,8 @@ static Status keep_rows(Sampling *sampling, const SourceBatch *batch, const uint
     for (size_t k = 0; k < sampling->sample->columns.count; k++) {
         TRY(vector_take(&piece.columns[k], batch_column(sampling, batch, k), rows.items, rows.count, batch->arena,
                         error));
+        TRY(vector_flatten(&piece.columns[k], &piece.columns[k], batch->arena, error));
+        cut_texts_short(&piece.columns[k]);
         TRY(vector_clone(&piece.columns[k], &piece.columns[k], sampling->arena, error));
     }
     PUSH(sampling->pieces[choice == ROW_WITNESS][batch->split], sampling->arena, error, piece);
@@ -360,6 +387,7 @@ static Status rank_column(Sampling *sampling, size_t k, SamplePieces pieces, Are
     uint32_t *rows_below = NULL;
     for (size_t i = 0; i < pieces.count; i++)
         PUSH(parts, scratch, error, pieces.items[i].columns[k]);
+    cut_texts_short(&sampling->columns[k].named);
     PUSH(parts, scratch, error, sampling->columns[k].named);
     TRY(vector_concat(&values, column->column->type, parts.items, parts.count, scratch, error));
     TRY(key_rank(&column->key, &values, arena, error));
@@ -425,9 +453,19 @@ ptrdiff_t sample_find_path(const KeySample *sample, size_t path)
     return -1;
 }
 
+ptrdiff_t sample_find_column(const KeySample *sample, const ColumnPath *column)
+{
+    for (size_t k = 0; k < sample->columns.count; k++)
+        if (keys_same_column(sample->columns.items[k].column, column))
+            return (ptrdiff_t)k;
+    return -1;
+}
+
 uint32_t sample_place(const SampledColumn *column, Value value)
 {
     const Vector *values = &column->key.values;
+    if (!value.is_null && type_storage(values->type) == STORAGE_TEXT)
+        value.text.size = MIN(value.text.size, MOST_SAMPLED_TEXT_BYTES);
     size_t first = 0;
     for (size_t end = values->count; first < end;) {
         size_t middle = first + (end - first) / 2;

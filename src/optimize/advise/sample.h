@@ -5,6 +5,7 @@
  *    One such row is enough to make a query read a file, so they count in bounds, and in nothing else.
  *    Some rows of the even sample also have the table's next row among them, to show whether a layout parts neighbours.
  * 3. Each of the two parts is in the order of TableSizes.files, and the same table always gives the same sample.
+ * 4. Strings that agree in their first MOST_SAMPLED_TEXT_BYTES are one value.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #include "optimize/advise/sizes.h"
 #include "optimize/advise/workload.h"
 
-enum { MOST_SAMPLED_COLUMNS = 32 };
+enum { MOST_SAMPLED_COLUMNS = 32, MOST_SAMPLED_TEXT_BYTES = 256 };
 
 /* Places among a column's values: see sample_place. */
 typedef struct {
@@ -46,6 +47,7 @@ MUST_CHECK Status key_sample_take(KeySample *out, const TableSizes *sizes, const
                                   Error *error);
 /* The number of the sampled column that is this one of the schema's paths, or -1. */
 ptrdiff_t sample_find_path(const KeySample *sample, size_t path);
+ptrdiff_t sample_find_column(const KeySample *sample, const ColumnPath *column);
 /* A value's place among the column's values: 2 * rank + 1 if it is one of them, and otherwise even. */
 uint32_t sample_place(const SampledColumn *column, Value value);
 /* About how many of the table's rows share a row's value in this column. */

@@ -12,8 +12,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "table/keys.h"
-
 enum { MOST_LISTED_VALUES = 32 };
 static const double MOST_SHARE_PASSING = 0.97, LEAST_WEIGHT = 1e-9;
 
@@ -239,8 +237,9 @@ Status workload_summarize(const TableWorkload **out, const KeySample *sample, co
                           const ColumnPathList *keys, Arena *arena, Error *error)
 {
     Arena scratch = arena_on(arena->budget);
+    int64_t prefix_length = sample->sizes->table->properties.string_prefix_length;
     Summarizer self = {.sample = sample,
-                       .prefix_bytes = (size_t)sample->sizes->table->properties.string_prefix_length,
+                       .prefix_bytes = (size_t)MIN(prefix_length, MOST_SAMPLED_TEXT_BYTES),
                        .arena = &scratch,
                        .error = error};
     *out = NULL;
@@ -251,18 +250,10 @@ Status workload_summarize(const TableWorkload **out, const KeySample *sample, co
 
 /* ---- From a summary to cells ---- */
 
-static const SampledColumn *find_column(const KeySample *sample, const ColumnPath *path)
-{
-    for (size_t k = 0; k < sample->columns.count; k++)
-        if (keys_same_column(sample->columns.items[k].column, path))
-            return &sample->columns.items[k];
-    return NULL;
-}
-
 bool workload_is_sampled(const TableWorkload *workload, const KeySample *sample)
 {
     for (size_t k = 0; k < workload->columns.count; k++)
-        if (!find_column(sample, &workload->columns.items[k]))
+        if (sample_find_column(sample, &workload->columns.items[k]) < 0)
             return false;
     return true;
 }
@@ -299,8 +290,9 @@ Status workload_cut_partition(uint32_t *cell_of_row, const TableWorkload *worklo
                      .cells_per_file = shape.groups_per_file,
                      .queries = &queries};
     for (size_t k = 0; k < cut.key_count; k++) {
-        columns[k] = find_column(sample, &workload->columns.items[k]);
-        ASSUME(columns[k]);
+        ptrdiff_t sampled = sample_find_column(sample, &workload->columns.items[k]);
+        ASSUME(sampled >= 0);
+        columns[k] = &sample->columns.items[sampled];
         TRY(rank_rows(&keys[k], columns[k], even[0], even[1], scratch, error));
         TRY(positions_make(&positions[k], &keys[k], cut.row_count, scratch, error));
         place_partition(&positions[k], sample, columns[k]);

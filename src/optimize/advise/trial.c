@@ -32,17 +32,6 @@ typedef struct {
     size_t step; /* the cuts are placed by every so many of the rows */
 } PartitionCut;
 
-/* As layout/key_cuts.c gives them. */
-static Status make_tie_breakers(const uint32_t **out, size_t count, Arena *arena, Error *error)
-{
-    uint32_t *tie_breakers = NULL;
-    ALLOC_RAW(tie_breakers, count, arena, error);
-    for (size_t i = 0; i < count; i++)
-        tie_breakers[i] = (uint32_t)(i * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-    *out = tie_breakers;
-    return STATUS_OK;
-}
-
 static Status build_cuts(Cuts *out, const PartitionCut *cut, Arena *arena, Error *error)
 {
     const size_t *starts = &cut->sample->partition_starts[0][cut->partition];
@@ -60,7 +49,7 @@ static Status build_cuts(Cuts *out, const PartitionCut *cut, Arena *arena, Error
             ranks[i] = places[i * cut->step] / 2;
         rows.ranks[key] = ranks;
     }
-    TRY(make_tie_breakers(&rows.tie_breakers, rows.row_count, arena, error));
+    TRY(tie_breakers_make(&rows.tie_breakers, 0, rows.row_count, arena, error));
     return cuts_build(out, &rows, arena, error);
 }
 
@@ -100,7 +89,7 @@ static Status cut_partition(TrialCells *cells, const PartitionCut *cut, Arena *a
                                    cut->sample->columns.items[cut->keys->columns[key]].partition_places + starts[0],
                                    rows.count, &cuts.keys[key], arena, error));
         if (cuts.needs_tie_breakers)
-            TRY(make_tie_breakers(&rows.tie_breakers, rows.count, arena, error));
+            TRY(tie_breakers_make(&rows.tie_breakers, 0, rows.count, arena, error));
         if (cuts.key_count)
             cuts_locate(&cuts, &rows, own);
         for (size_t i = 0; i < rows.count; i++)
@@ -248,6 +237,19 @@ bool trial_has_key(const TrialKeys *keys, size_t column)
         if (keys->columns[key] == column)
             return true;
     return false;
+}
+
+TrialKeys trial_keys_of(const KeySample *sample, const ColumnPathList *paths, size_t ranked_count)
+{
+    TrialKeys keys = {0};
+    for (size_t i = 0; i < MIN(paths->count, MAX_CLUSTERING_KEYS); i++) {
+        ptrdiff_t k = sample_find_column(sample, &paths->items[i]);
+        if (k >= 0 && sample->columns.items[k].can_be_key) {
+            keys.columns[keys.count++] = (size_t)k;
+            keys.ranked_count += i < ranked_count;
+        }
+    }
+    return keys;
 }
 
 bool trial_keys_are(const TrialKeys *keys, const KeySample *sample, const ColumnPathList *paths)

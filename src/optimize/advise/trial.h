@@ -10,6 +10,8 @@ typedef struct {
     const struct TableWorkload *workload; /* if set, the rows are cut by this instead (summarize.h) */
 } TrialKeys;
 
+/* Those of the paths that the sample has as possible keys. The first `ranked_count` paths are ranked. */
+TrialKeys trial_keys_of(const KeySample *sample, const ColumnPathList *paths, size_t ranked_count);
 bool trial_has_key(const TrialKeys *keys, size_t column);
 /* Whether they are the same columns, in any order. */
 bool trial_keys_are(const TrialKeys *keys, const KeySample *sample, const ColumnPathList *paths);

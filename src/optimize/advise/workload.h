@@ -52,6 +52,13 @@ typedef struct {
     const char *example;  /* the start of the query, on one line */
 } WorkloadScan;
 
+/* For qsort, on pointers to the scans of one workload. Those of one shape stay in the log's order. */
+static inline int scan_pointers_by_shape(const void *a, const void *b)
+{
+    const WorkloadScan *x = *(const WorkloadScan *const *)a, *y = *(const WorkloadScan *const *)b;
+    return x->shape != y->shape ? COMPARE(x->shape, y->shape) : COMPARE(x, y);
+}
+
 typedef struct {
     LIST_OF(WorkloadScan) scans; /* in the log's order */
 } Workload;
