@@ -97,7 +97,8 @@ Status parse_optimize(Parser *parser, Statement *out)
     TRY(parse_optimize_clauses(parser, optimize, &out->log, &options));
     for (size_t i = 0; i < options.count; i++)
         TRY(read_optimize_option(parser, options.items[i], optimize));
-    if (query_log_is_named(&out->log) && (optimize->cluster_by.count || optimize->ranked.count || optimize->zorder_by.count))
+    if (query_log_is_named(&out->log) &&
+        (optimize->cluster_by.count || optimize->ranked.count || optimize->zorder_by.count))
         return FAIL(parser->error, STATUS_INVALID,
                     "the queries choose the layout, so no keys can be named beside them; keep one of the two");
     if (optimize->cluster_by.count && optimize->zorder_by.count)

@@ -128,7 +128,7 @@ CASES = {
 
 def test_every_finding_that_has_a_fix_has_a_case():
     source = (Path(__file__).parents[2] / "src/maintenance/health/findings.c").read_text("utf-8")
-    kinds = re.findall(r'(?:_finding\(\s*report, |{REASON_\w+, |are_tiny \? | : )"(\w+)"', source)
+    kinds = re.findall(r'(?:_finding\(\s*report, |{REASON_\w+, |are_tiny \? |(?<=Partitions") : )"(\w+)"', source)
     assert set(kinds) - {"refused", "unreadableFiles"} == set(CASES)
 
 
