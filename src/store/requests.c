@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 enum {
+    MOST_THREADS = 128, /* of a loop and those within it. They start as they are needed */
     SMALL_ITEM_BYTES = 1 << 20,
     PAGE_BYTES = 8 << 20, /* what a full page of a listing takes once it is parsed */
 };
@@ -18,26 +19,50 @@ size_t transfer_lanes(Store *store, const char *path, const Runtime *runtime, si
     return are_small ? request_lanes(store, path, runtime, count) : pool_thread_count(runtime->pool);
 }
 
+/* The pool of the loop of requests whose item this thread is running. Loops within that item use it too, since
+ * otherwise their threads would multiply.
+ */
+static _Thread_local Pool *enclosing_pool;
+
+typedef struct {
+    Pool *pool;
+    PoolItem run;
+    void *context;
+} RequestLoop;
+
+static Status run_enclosed(void *context, size_t item, size_t lane, Error *error)
+{
+    const RequestLoop *loop = context;
+    Pool *before = enclosing_pool;
+    enclosing_pool = loop->pool;
+    Status status = loop->run(loop->context, item, lane, error);
+    enclosing_pool = before;
+    return status;
+}
+
+static Status run_loop(RequestLoop loop, size_t count, size_t lanes, Budget *budget, bool heeds_budget, Error *error)
+{
+    loop.pool = enclosing_pool;
+    if (loop.pool)
+        return pool_run(loop.pool, count, lanes, run_enclosed, &loop, error);
+    if (!(loop.pool = pool_new(MAX(lanes, MOST_THREADS))))
+        return FAIL_NO_MEMORY(error, budget);
+    pool_set_budget(loop.pool, heeds_budget ? budget : NULL);
+    Status status = pool_run(loop.pool, count, lanes, run_enclosed, &loop, error);
+    pool_free(loop.pool);
+    return status;
+}
+
 Status requests_run(Runtime *runtime, size_t count, size_t lanes, PoolItem run, void *context, Error *error)
 {
     if (MIN(lanes, count) <= pool_thread_count(runtime->pool))
         return pool_run(runtime->pool, count, lanes, run, context, error);
-    Pool *pool = pool_new(lanes);
-    NEED(pool, runtime, error);
-    pool_set_budget(pool, runtime->budget);
-    Status status = pool_run(pool, count, 0, run, context, error);
-    pool_free(pool);
-    return status;
+    return run_loop((RequestLoop){.run = run, .context = context}, count, lanes, runtime->budget, true, error);
 }
 
 Status requests_run_apart(size_t count, size_t lanes, PoolItem run, void *context, Budget *budget, Error *error)
 {
-    Pool *pool = pool_new(lanes);
-    if (!pool)
-        return FAIL_NO_MEMORY(error, budget);
-    Status status = pool_run(pool, count, 0, run, context, error);
-    pool_free(pool);
-    return status;
+    return run_loop((RequestLoop){.run = run, .context = context}, count, lanes, budget, false, error);
 }
 
 Status requests_run_each(Store *store, const char *path, Runtime *runtime, size_t count, PoolItem run, void *context,

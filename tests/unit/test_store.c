@@ -1,7 +1,9 @@
 /* What every store must do, shown on the local one; and paths. */
 #include <stdatomic.h>
 
+#include "base/system.h"
 #include "store/path.h"
+#include "store/requests.h"
 #include "support/fixture.h"
 
 static const char *at(Fixture *f, const char *name)
@@ -156,6 +158,38 @@ static void test_discarding_takes_emptied_folders_but_no_link_and_not_the_top(vo
         assert_ok(f, store->stat(store, at(f, kept[i]), &entry, &f->error));
 }
 
+typedef struct {
+    Budget *budget;
+    atomic_size_t thread_count, item_count;
+} NestedLoops;
+
+static Status count_thread(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)item, (void)lane, (void)error;
+    static _Thread_local bool is_counted;
+    NestedLoops *loops = context;
+    loops->thread_count += !is_counted;
+    is_counted = true;
+    loops->item_count++;
+    clock_sleep_ms(5);
+    return STATUS_OK;
+}
+
+static Status run_inner_loop(void *context, size_t item, size_t lane, Error *error)
+{
+    (void)item, (void)lane;
+    return requests_run_apart(32, 32, count_thread, context, ((NestedLoops *)context)->budget, error);
+}
+
+static void test_nested_loops_of_requests_share_their_threads(void **state)
+{
+    Fixture *f = *state;
+    NestedLoops loops = {.budget = f->arena.budget};
+    assert_ok(f, requests_run_apart(32, 32, run_inner_loop, &loops, loops.budget, &f->error));
+    assert_int_equal(loops.item_count, 32 * 32);
+    assert_in_range(loops.thread_count, 2, 128);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +200,7 @@ int main(void)
         FIXTURE_TEST(test_unfinished_uploads_vanish_and_spare_the_old_file),
         FIXTURE_TEST(test_removing_spares_a_folder_with_files_and_forgives_a_missing_one),
         FIXTURE_TEST(test_discarding_takes_emptied_folders_but_no_link_and_not_the_top),
+        FIXTURE_TEST(test_nested_loops_of_requests_share_their_threads),
         FIXTURE_TEST(test_log_paths_are_decoded_exactly_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
