@@ -42,6 +42,23 @@ static Status delete_folder(const DeltaTable *folder, Arena *arena, Error *error
     return store_remove(folder->store, folder->path, error);
 }
 
+/* The newest commit goes last. Until then the table is whole or unreadable, and never falls back to an older version.
+ */
+static Status delete_log(const DeltaTable *table, StringList files, Error *error)
+{
+    const char *newest = NULL;
+    for (size_t i = files.count; !newest && i-- > 0;) {
+        LogFile file;
+        if (log_file_parse(&file, path_within(files.items[i], table->path) + strlen(LOG_FOLDER "/")) &&
+            file.kind == LOG_COMMIT) {
+            newest = files.items[i];
+            files.items[i] = files.items[--files.count];
+        }
+    }
+    TRY(table->store->remove(table->store, files.items, files.count, error));
+    return newest ? store_remove(table->store, newest, error) : STATUS_OK;
+}
+
 /* The log goes first, so that no reader finds a table that lacks its files. Real folders go last. */
 static Status delete_in_place(const DeltaTable *table, const FolderTree *tree, Arena *arena, Error *error)
 {
@@ -54,7 +71,7 @@ static Status delete_in_place(const DeltaTable *table, const FolderTree *tree, A
         list = item->entry.is_folder ? &folders : list;
         PUSH(*list, arena, error, item->path);
     }
-    TRY(table->store->remove(table->store, log.items, log.count, error));
+    TRY_IN(delete_log(table, log, error), error, "%s may be partly dropped; run DROP TABLE again", table->path);
     TRY_IN(table->store->remove(table->store, others.items, others.count, error), error,
            "the table is dropped, but some of its files remain in %s", table->path);
     store_remove_folders(table->store, folders.items, folders.count, table->runtime);

@@ -114,6 +114,11 @@ static Status find_version(int64_t *out, const Snapshot *latest, int64_t timesta
     const LogFile *nearest = &commits.items[count ? count - 1 : 0];
     int64_t nearest_ms;
     TRY(time_of(&nearest_ms, latest, nearest, arena, error));
+    if (count && count < commits.count && nearest[1].version > nearest->version + 1 && nearest_ms != timestamp_ms)
+        return FAIL_CLASS(error, STATUS_INVALID, "DELTA_VERSION_NOT_FOUND",
+                          "the log of %s no longer holds the commits between versions %" PRId64 " and %" PRId64
+                          ", so it can't tell which was current at that time. Use VERSION AS OF",
+                          latest->table.path, nearest->version, nearest[1].version);
     *out = nearest->version;
     if (count && (count < commits.count || nearest_ms == timestamp_ms))
         return STATUS_OK;

@@ -251,6 +251,19 @@ static int64_t value_for(ChangeBound bound, const HistoryEntry *commit)
     return bound.kind == BOUND_VERSION ? commit->version : commit->timestamp_ms;
 }
 
+/* A clean-up of the log that hasn't finished leaves gaps, and the changes in those would be left out unnoticed. */
+static Status check_no_gap(const History *commits, ChangeBound first, ChangeBound last, Error *error)
+{
+    for (size_t i = 1; i < commits->count; i++) {
+        const HistoryEntry *newer = &commits->items[i - 1], *older = &commits->items[i];
+        if (newer->version > older->version + 1 && value_for(first, newer) > first.value &&
+            (!last.kind || value_for(last, older) < last.value))
+            return FAIL_CLASS(error, STATUS_INVALID, "DELTA_VERSION_NOT_FOUND",
+                              "the log no longer holds version %" PRId64 ". Start at a later one", newer->version - 1);
+    }
+    return STATUS_OK;
+}
+
 static Status find_commits(History *out, const Snapshot *latest, ChangeBound first, ChangeBound last, Arena *arena,
                            Error *error)
 {
@@ -261,6 +274,7 @@ static Status find_commits(History *out, const Snapshot *latest, ChangeBound fir
         return FAIL_CLASS(error, STATUS_INVALID, "DELTA_VERSION_NOT_FOUND",
                           "the log no longer holds version %" PRId64 ". DESCRIBE HISTORY lists those that it does",
                           first.value);
+    TRY(check_no_gap(out, first, last, error));
     while (out->count && value_for(first, &out->items[out->count - 1]) < first.value)
         out->count--;
     for (; last.kind && out->count && value_for(last, out->items) > last.value; out->count--)

@@ -2,6 +2,7 @@
  * single thread if it ran out of memory on several.
  */
 #include "session/execution.h"
+#include "store/router/router.h"
 #include "table/reruns.h"
 
 /* Such a statement so seldom needs its rows again that a stream's aren't worth keeping. */
@@ -33,6 +34,7 @@ static Status run_past_conflicts(Execution *execution, Handler handler, const St
     while (status == STATUS_CONFLICT) {
         Error conflict = *error;
         TRY(reruns_wait(&reruns, error));
+        router_end(execution->store->router); /* a source file may have changed since it was read ahead */
         execution_begin_run(execution);
         status = run_once(&execution->run, handler, statement, error);
         if (is_spent_stream(status, error))

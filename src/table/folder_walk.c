@@ -255,7 +255,12 @@ static Status plan_groups(TreeWalk *walk, const TreeItem *parent, const Subfolde
         WalkListing listing = {.walk = walk, .folder = *parent};
         NEED(listing.prefix = arena_copy(walk->scratch, key, shared_bytes), walk->scratch, error);
         PUSH(walk->due, walk->scratch, error, listing);
-        return STATUS_OK;
+        if (count > 1)
+            return STATUS_OK;
+        /* This prefix ends in a slash, so the listing would not show the folder if it is empty. */
+        const char *path = path_join(walk->scratch, parent->path, key);
+        NEED(path, walk->scratch, error);
+        return add_folder(walk, (Text){path, strlen(path) - 1}, false, error);
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t size = shared_bytes + 1;

@@ -1,6 +1,8 @@
 """Listings, folders and times as the real services have them, which neither MinIO nor Azurite does."""
 
 import random
+import threading
+import time
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -110,6 +112,7 @@ def test_drop_leaves_no_folder(shoal, store):
     house = {"SHOAL_WAREHOUSE": store.url(HOME)}
     shoal.sql("CREATE TABLE t PARTITIONED BY (p, q) AS SELECT id, id % 70 AS p, 1 AS q FROM range(70)", env=house)
     store.make_folder(f"{HOME}/dbo/t/_delta_log/_staged_commits")
+    store.make_folder(f"{HOME}/dbo/t/empty")
     shoal.sql("DROP TABLE t", env=house)
     assert (store.files, store.folders) == ({}, {"Shop.Lakehouse", HOME, f"{HOME}/dbo"})
 
@@ -197,10 +200,101 @@ def test_a_clean_up_that_stops_half_way_harms_nothing_and_is_finished_later(shoa
     assert "log clean-up failed" in shoal.run("sql", f"INSERT INTO {table} VALUES (1)").stderr
     log = sorted(store.under(f"{T}/_delta_log"))
     assert log[:2] == [stuck, f"{T}/_delta_log/{20:020}.checkpoint.parquet"]
+    assert ids(store, tmp_path) == [0, 1]
     store.delete = delete
     shoal.sql(f"VACUUM {table}; CHECK TABLE {table}" + f"; INSERT INTO {table} VALUES (2)" * 8)
     assert stuck not in store.files
     assert ids(store, tmp_path) == [0, 1] + [2] * 8
+
+
+@on("s3")
+def test_neither_changes_nor_times_are_read_across_a_gap_that_a_clean_up_left(shoal, store):
+    table, name = delta(store.url(T)), f"{T}/_delta_log/{{:020}}.json".format
+    properties = "delta.enableChangeDataFeed = true, delta.checkpointInterval = 4"
+    inserts = "".join(f"; INSERT INTO {table} VALUES ({version})" for version in range(1, 6))
+    shoal.sql(f"CREATE TABLE {table} TBLPROPERTIES ({properties}) AS SELECT 0 AS id{inserts}")
+    for version in range(6):  # a day apart, from 1 January 2020
+        store.files[name(version)] = (store.files[name(version)][0], 1577836800 + version * 86400)
+    del store.files[name(2)]
+    changes = f"SELECT sum(id) FROM table_changes('{table}', {{}})".format
+    for bounds in ("1", "2", "1, 2", "'2020-01-01 12:00:00'"):
+        shoal.fails(changes(bounds), "no longer holds version 2")
+    assert [shoal.value(changes(bounds)) for bounds in ("4", "1, 1")] == [9, 1]
+    shoal.fails(f"RESTORE {table} TO TIMESTAMP AS OF '2020-01-03 12:00:00'", "between versions 1 and 3")
+    assert shoal.value(f"SELECT count(*) FROM {table} TIMESTAMP AS OF '2020-01-05 12:00:00'") == 5
+
+
+@on("s3", "onelake")
+def test_a_drop_that_stops_half_way_leaves_no_older_version(shoal, store):
+    house, delete = {"SHOAL_WAREHOUSE": store.url(HOME)}, store.delete
+    shoal.sql("CREATE TABLE t AS SELECT 0 AS id; INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)", env=house)
+    store.delete = lambda key: azure_fault(403, "Denied") if key.endswith(f"{0:020}.json") else delete(key)
+    assert "DROP TABLE again" in shoal.run("sql", "DROP TABLE t", env=house, code=1).stderr
+    assert f"{HOME}/dbo/t/_delta_log/{2:020}.json" in store.files
+    store.delete = delete
+    shoal.sql("DROP TABLE t", env=house)
+    assert not store.files
+
+
+@on("s3")
+def test_a_rerun_reads_a_replaced_table_and_source_afresh(shoal, store, tmp_path):
+    table, answer = delta(store.url(T)), store.answer
+    shoal.sql(f"CREATE TABLE {table} AS SELECT 7 AS id; INSERT INTO {table} VALUES (8)")
+    shoal.sql(f"INSERT INTO {table} VALUES (0)")  # the version that the statement will try first
+    store.put("in.csv", b"id\n9\n")
+    replacement, store.files = store.files, {}
+    shoal.sql(f"CREATE TABLE {table} AS SELECT 1 AS id; INSERT INTO {table} VALUES (3)")
+    store.put("in.csv", b"id\n2\n")
+    store.files = {key: (data, modified - 60) for key, (data, modified) in store.files.items()}
+
+    def with_replacement(request):
+        if is_commit(request) and replacement:
+            store.files = dict(replacement)
+            replacement.clear()
+        return answer(request)
+
+    store.answer = with_replacement
+    source = f"csv.`{store.url('in.csv')}`"
+    shoal.sql(f"INSERT INTO {table} SELECT id + 10 FROM {table} UNION ALL SELECT CAST(id AS INT) FROM {source}")
+    assert ids(store, tmp_path) == [0, 7, 8, 9, 10, 17, 18]
+
+
+@on("onelake")
+def test_a_session_closes_most_connections_between_statements(shoal, store):
+    """Each deletion waits until there are more connections than may be kept. The mock has a thread for each."""
+    table, crowd, answer, most_open = delta(store.url(T)), threading.Event(), store.answer, []
+    shoal.sql(f"CREATE TABLE {table} AS SELECT 1 AS id")
+    for number in range(800):
+        store.put(f"{T}/old{number}", b"", OLD_SECONDS)
+    connections = set()
+
+    def counting(request):
+        connections.add(threading.current_thread())
+        if len(connections) >= 90:
+            crowd.set()
+        if request.command == "DELETE" and "/old" in request.path:
+            assert crowd.wait(20)
+        if "last.csv" in request.path and not most_open:
+            for _ in range(200):
+                most_open[:] = [sum(thread.is_alive() for thread in connections)]
+                time.sleep(0.05 * (most_open[0] > 64))
+        return answer(request)
+
+    store.answer = counting
+    store.put(f"{HOME}/last.csv", b"id\n1\n")
+    shoal.sql(f"VACUUM {table}; SELECT * FROM csv.`{store.url(HOME)}/last.csv`")
+    assert most_open[0] <= 64 < len(connections)
+
+
+@on("blob")
+def test_a_batch_that_finds_nothing_is_not_taken_for_a_deletion(shoal, store):
+    shoal.sql(f"CREATE TABLE {delta(store.url(T))} AS SELECT 1 AS id")
+    for number in range(2):
+        store.put(f"{T}/old{number}", b"", OLD_SECONDS)
+    delete_many = store.delete_many
+    store.delete_many = lambda body: delete_many(body.replace(b"/old", b"/elsewhere"))
+    shoal.sql(f"VACUUM {delta(store.url(T))}")
+    assert not any("old" in key for key in store.files)
 
 
 @pytest.mark.parametrize(("store", "obstacle"), [("blob", "refused"), ("s3", "turned off")], indirect=["store"])

@@ -11,8 +11,8 @@
 #include "store/remote/libcurl.h"
 #include "store/store.h"
 
-/* A connection takes up to three file descriptors, of the 1,024 that a process often has. */
-enum { MOST_CONNECTIONS = 192, MOST_BODY_BYTES = 64 << 20, TRANSFER_BYTES = 512 << 10 };
+/* A connection takes up to three file descriptors, of the 1,024 that a process often has for all its sessions. */
+enum { MOST_CONNECTIONS = 192, RESTING_CONNECTIONS = 64, MOST_BODY_BYTES = 64 << 20, TRANSFER_BYTES = 512 << 10 };
 
 struct Http {
     pthread_mutex_t lock;
@@ -34,11 +34,22 @@ typedef struct {
     bool has_given_body;       /* to libcurl, on any of its tries */
 } Transfer;
 
-static void free_http(void *object)
+static void close_idle(Http *http, size_t kept_count)
 {
-    Http *http = object;
-    while (http->idle_count)
+    while (http->idle_count > kept_count)
         libcurl()->easy_cleanup(http->idle[--http->idle_count]);
+}
+
+static void free_http(void *http)
+{
+    close_idle(http, 0);
+}
+
+void http_rest(Http *http)
+{
+    pthread_mutex_lock(&http->lock);
+    close_idle(http, RESTING_CONNECTIONS);
+    pthread_mutex_unlock(&http->lock);
 }
 
 Status http_new(Http **out, Arena *arena, Error *error)

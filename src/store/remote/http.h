@@ -27,6 +27,8 @@ typedef struct {
 } Reply;
 
 MUST_CHECK Status http_new(Http **out, Arena *arena, Error *error);
+/* Between statements: closes most of the connections that a busy one has left open. */
+void http_rest(Http *http);
 /* Checks the options about certificates, and prepares what they need. */
 MUST_CHECK Status http_settle_options(StorageOptions *options, Arena *arena, Error *error);
 /* Fails only when there is no whole reply. No message holds the URL's query, or any header. */

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/system.h"
+#include "store/path.h"
 #include "store/remote/objects.h"
 
 enum {
@@ -60,17 +61,18 @@ static void unlist(ReadAhead *ahead, FetchedRange *range)
     let_go(range);
 }
 
-void read_ahead_forget(ReadAhead *ahead)
+void read_ahead_forget(ReadAhead *ahead, const char *folder)
 {
     pthread_mutex_lock(&ahead->lock);
-    while (ahead->count)
-        unlist(ahead, ahead->ranges[0]);
+    for (size_t i = ahead->count; i-- > 0;)
+        if (!folder || path_within(ahead->ranges[i]->path, folder))
+            unlist(ahead, ahead->ranges[i]);
     pthread_mutex_unlock(&ahead->lock);
 }
 
 static void release(void *ahead)
 {
-    read_ahead_forget(ahead);
+    read_ahead_forget(ahead, NULL);
 }
 
 Status read_ahead_new(ReadAhead **out, Arena *arena, Error *error)

@@ -13,4 +13,5 @@ MUST_CHECK Status read_ahead_new(ReadAhead **out, Arena *arena, Error *error);
 void read_ahead_expect(ReadAhead *ahead, Bucket *bucket, const char *path, int64_t offset, int64_t size_bytes);
 MUST_CHECK Status read_ahead_read(ReadAhead *ahead, Bucket *bucket, const char *path, int64_t offset, size_t size_bytes,
                                   char *out, Error *error);
-void read_ahead_forget(ReadAhead *ahead);
+/* What it holds of the files below `folder`, or of all if that is NULL. */
+void read_ahead_forget(ReadAhead *ahead, const char *folder);

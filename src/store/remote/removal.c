@@ -107,7 +107,7 @@ static void read_azure_parts(bool *is_gone, size_t count, const char *reply)
         if (!code || !parse_int64((Text){at, strspn(at, "0123456789")}, &number) || (uint64_t)number >= count)
             continue;
         code += strlen(REPLY);
-        is_gone[number] = !strncmp(code, "202", 3) || !strncmp(code, "404", 3);
+        is_gone[number] = !strncmp(code, "202", 3); /* a 404 may be about the container, and not the blob */
     }
 }
 

@@ -97,11 +97,20 @@ static const StoreTraits *route_traits(Store *store, const char *path)
     return objects_traits(bucket);
 }
 
+/* The listed files may be new ones with old names, as in the log of a table that was dropped and made again. */
+static Status list_afresh(ReadAhead *ahead, Bucket *bucket, const char *folder, const char *after, StoreEntryList *out,
+                          Arena *arena, Error *error)
+{
+    TRY(objects_list(bucket, folder, after, out, arena, error));
+    read_ahead_forget(ahead, folder);
+    return STATUS_OK;
+}
+
 static Status route_list(Store *store, const char *folder, const char *after, StoreEntryList *out, Arena *arena,
                          Error *error)
 {
     ROUTE(folder, store_local()->list(store, folder, after, out, arena, error),
-          objects_list(bucket, folder, after, out, arena, error));
+          list_afresh(((Router *)store)->ahead, bucket, folder, after, out, arena, error));
 }
 
 static Status route_visit_folder(Store *store, const char *folder, EntryVisitor visit, void *context, Error *error)
@@ -363,7 +372,9 @@ void router_end(Store *store)
     Router *router = (Router *)store;
     pthread_mutex_lock(&router->lock);
     if (router->ahead)
-        read_ahead_forget(router->ahead);
+        read_ahead_forget(router->ahead, NULL);
+    if (router->network.http)
+        http_rest(router->network.http);
     pthread_mutex_unlock(&router->lock);
 }
 
