@@ -138,7 +138,7 @@ class Session(Connection):
     ) -> list[Record]:
         """A record with the `advice` for each table under a folder or bucket. A broken table has an `error`."""
         statement = f"ADVISE UNDER {_tables_under(root, include, exclude)}{_sql.query_log(queries, query_options)}"
-        return _result.execute(self, statement)._records()
+        return _result.execute(self, statement)._reports()
 
     def cancel(self) -> None:
         """From another thread: makes the running statement fail soon, unless it has committed."""

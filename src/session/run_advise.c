@@ -132,6 +132,7 @@ static Status advise_job(const TableTurn *turn, Error *error)
     TRY(advise_table(advise, snapshot, turn->scratch, error));
     result_null(advise->result);
     result_null(advise->result);
+    turn->job->outcome = "advised";
     return STATUS_OK;
 }
 

@@ -165,3 +165,12 @@ def test_without_a_log_the_error_says_as_much(shoal):
     process.stdout.readline()
     process.send_signal(signal.SIGTERM)
     assert re.search("SIGTERM came while SELECT was .*It had committed nothing", shoal.finish(process, code=1).stderr)
+
+
+def test_advice_on_a_folder_logs_each_table(shoal, tmp_path):
+    tables = [str(write_fragments(tmp_path / "lake" / name, ROWS, 2)) for name in "ab"]
+    (tmp_path / "log.sql").write_text("SELECT * FROM a WHERE id = 1")
+    log = logged(shoal, "advise", tmp_path / "lake", "--queries", tmp_path / "log.sql")
+    assert {line["table"]: line["outcome"] for line in log if line["event"] == "table"} == dict.fromkeys(
+        tables, "advised"
+    )

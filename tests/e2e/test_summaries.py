@@ -284,3 +284,16 @@ def test_nobodys_text_drives_the_terminal(shoal, arguments, code):
     shown = on_terminal(shoal, *arguments, streams=("stdout", "stderr"), term="dumb", code=code).replace("\r\n", "\n")
     assert r"\u001b]0;x\u0007\u009b2J\u202e" in shown
     assert {letter for letter in shown if unicodedata.category(letter) in ("Cc", "Cf")} == {"\n"}
+
+
+def test_describe_and_health_say_that_a_table_is_cut_by_a_workload(shoal, tmp_path):
+    shoal.sql("""CREATE TABLE t TBLPROPERTIES (delta.targetFileSize = '16k')
+        AS SELECT id, pmod(hash(id), 1000) AS a, pmod(hash(id, 1), 1000) AS b FROM range(40000)""")
+    (tmp_path / "log.sql").write_text("".join(f"a > {970 + n}; b < {10 + n};" for n in range(20)))
+    shoal.run("optimize", "t", "--queries", tmp_path / "log.sql")
+    described = shoal.run("describe", "t").stdout
+    assert re.search(r"shoal.clustering.workload = \([\d.]+ \w+ of JSON\)\n", described)
+    for printed in (described, shoal.run("health", "t").stdout):
+        assert re.search(r"cut by +a workload that filters on a, b\n", printed)
+    shoal.sql("ALTER TABLE t CLUSTER BY (a)")
+    assert "workload" not in shoal.run("describe", "t").stdout

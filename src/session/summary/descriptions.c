@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "session/summary/statements.h"
+#include "table/workload.h"
 
 static void put_unless_empty(ResultSummary *summary, const char *label, const char *text)
 {
@@ -20,12 +21,16 @@ void summarize_detail(ResultSummary *summary, const FinishedStatement *done)
     summary_fact(summary, "size", "%s", say_size(summary, part_integer(row, "sizeInBytes")));
     put_unless_empty(summary, "partitioned by", part_list(summary, row, "partitionColumns"));
     put_unless_empty(summary, "clustered by", part_list(summary, row, "clusteringColumns"));
+    summary_workload(summary, done);
     summary_fact(summary, "protocol", "reader %" PRId64 ", writer %" PRId64, part_integer(row, "minReaderVersion"),
                  part_integer(row, "minWriterVersion"));
     put_unless_empty(summary, "features", part_list(summary, row, "tableFeatures"));
     for (size_t i = 0; i < part_count(properties); i++) {
         const char *key = part_string(summary, part_item(properties, i), NULL);
-        summary_fact(summary, i ? "" : "properties", "%s = %s", key, part_string(summary, properties, key));
+        const char *value = part_string(summary, properties, key);
+        if (!strcmp(key, PROPERTY_CLUSTERING_WORKLOAD))
+            value = say(summary, "(%s of JSON)", say_size(summary, (int64_t)strlen(value)));
+        summary_fact(summary, i ? "" : "properties", "%s = %s", key, value);
     }
 }
 

@@ -76,7 +76,7 @@ static void put_sizes(ResultSummary *summary, ResultPart row)
                      say_size(summary, part_integer(part_of(row, "partitionSizes"), "median")));
 }
 
-static void put_keys(ResultSummary *summary, ResultPart row)
+static void put_keys(ResultSummary *summary, const FinishedStatement *done, ResultPart row)
 {
     ResultPart keys = part_of(row, "keys");
     bool is_clustered = part_integer(row, "isClustered");
@@ -85,6 +85,7 @@ static void put_keys(ResultSummary *summary, ResultPart row)
         names = say_also(summary, names, part_string(summary, part_item(keys, i), "name"));
     if (*names)
         summary_fact(summary, "clustered by", "%s", names);
+    summary_workload(summary, done);
     for (size_t i = 0; part_integer(row, "numFiles") && i < part_count(keys); i++) {
         ResultPart key = part_item(keys, i);
         summary_fact(summary, say(summary, "lookup on %s", part_string(summary, key, "name")), "%s, %s of %s",
@@ -102,7 +103,7 @@ static void summarize_table(ResultSummary *summary, const FinishedStatement *don
     if (part_count(part_of(row, "findings")))
         summary_gap(summary);
     put_sizes(summary, row);
-    put_keys(summary, row);
+    put_keys(summary, done, row);
     for (size_t i = 0; i < part_count(engines); i++) {
         ResultPart engine = part_item(engines, i);
         summary_fact(summary, i ? "" : "shut out", "%s can't %s it (%s)", part_string(summary, engine, "engine"),

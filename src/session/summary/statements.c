@@ -1,5 +1,8 @@
 #include "session/summary/statements.h"
 
+#include "delta/clustering.h"
+#include "table/workload.h"
+
 typedef void (*SummaryWriter)(ResultSummary *summary, const FinishedStatement *done);
 
 static SummaryWriter summarizer_of(const Statement *statement)
@@ -59,4 +62,18 @@ void summary_more(ResultSummary *summary, int64_t count, int64_t shown)
     if (count > shown)
         summary_line(summary, "  ... and %s more, which the full result lists (--verbose)",
                      say_number(summary, count - shown));
+}
+
+void summary_workload(ResultSummary *summary, const FinishedStatement *done)
+{
+    Clustering clustering;
+    const TableWorkload *workload = NULL;
+    Error ignored;
+    if (clustering_read(&clustering, done->before, done->arena, &ignored) ||
+        workload_read(&workload, done->before, &clustering.keys, true, done->arena, &ignored) || !workload)
+        return;
+    const char *names = "";
+    for (size_t i = 0; i < workload->columns.count; i++)
+        names = say_also(summary, names, workload->columns.items[i].dotted);
+    summary_fact(summary, "cut by", "a workload that filters on %s", names);
 }

@@ -32,6 +32,9 @@ MUST_CHECK Status summarize_statement(Text *out, FinishedStatement done, Source 
 /* Ends a list that has shown `shown` of `count` items. */
 void summary_more(ResultSummary *summary, int64_t count, int64_t shown);
 
+/* A fact that names the columns of the workload that the table is cut by, if it is. */
+void summary_workload(ResultSummary *summary, const FinishedStatement *done);
+
 /* changes.c. OPTIMIZE's details are its plan's idle_cause, RESTORE's are the Snapshot that it went back to, and
  * VACUUM's are its VacuumTotals.
  */
