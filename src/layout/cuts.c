@@ -141,6 +141,15 @@ static bool tree_is_ordered(const CutTree *tree, size_t cell_count)
     return tree->root < tree->nodes.count;
 }
 
+size_t cuts_sample_rows(size_t cell_count)
+{
+    enum { LEAST_ROWS = 1 << 16, LEAST_ROWS_PER_CELL = 1400 };
+    size_t row_count = LEAST_ROWS;
+    while (row_count < cell_count * LEAST_ROWS_PER_CELL)
+        row_count *= 2;
+    return row_count;
+}
+
 Status cuts_build(Cuts *out, const CutSample *sample, Arena *arena, Error *error)
 {
     enum { MAX_CELLS = 1 << 24, MAX_SAMPLE_ROWS = 1 << 30 };

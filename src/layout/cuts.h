@@ -77,6 +77,11 @@ typedef struct {
     const CutTree *tree;
 } Cuts;
 
+/* How many rows to sample for cuts on keys: about 2,000 for each cell, and at least 65,536. It is a power of two, so
+ * that advice, which knows the number of cells only roughly, can take the very sample that OPTIMIZE will.
+ */
+size_t cuts_sample_rows(size_t cell_count);
+
 /* A cell may come out empty when the sample has hardly more rows than there are cells. */
 MUST_CHECK Status cuts_build(Cuts *out, const CutSample *sample, Arena *arena, Error *error);
 

@@ -352,8 +352,20 @@ static void divide_rows(const Grower *grower, CutSpan span, const QueryCut *cut)
     }
 }
 
+/* The box was found from some of the node's rows, and the cut that scored best may be one whose box chance had made too
+ * narrow. Queries for the values outside it would otherwise be forgotten for good.
+ */
+static void box_all_rows(QueryNode *node, const Grower *grower)
+{
+    for (uint32_t key = 0; key < grower->sample->key_count; key++) {
+        node->box.low[key] = MIN(node->box.low[key], percentile_at(grower, key, node->span.start));
+        node->box.high[key] = MAX(node->box.high[key], percentile_at(grower, key, node->span.end - 1));
+    }
+}
+
 static Status grow_node(uint32_t *out, const Grower *grower, QueryNode node)
 {
+    box_all_rows(&node, grower);
     keep_reaching_queries(&node, grower->queries);
     if (node.part_count == 1) {
         node.part_count = node.cells_per_part;

@@ -10,9 +10,9 @@
 #include "column/row_set.h"
 #include "delta/stats.h"
 
-enum { SAMPLE_ROWS = 1 << 16, SAMPLE_ROWS_PER_CELL = 2000, LEAST_SAMPLE_ROWS_PER_CELL = 32, MANY_ROWS = 1 << 22 };
-/* Cutting for queries takes more time and memory for each sampled value. */
-enum { WORKLOAD_ROWS_PER_CELL = 800, WORKLOAD_BYTES_PER_VALUE = 32, MOST_CONSULTED_FILES = 256 };
+enum { LEAST_SAMPLE_ROWS_PER_CELL = 32, MANY_ROWS = 1 << 22 };
+/* Cutting for queries takes more time and memory for each sampled value, so a large sample is halved for it. */
+enum { LARGE_SAMPLE_ROWS = 1 << 17, WORKLOAD_BYTES_PER_VALUE = 32, MOST_CONSULTED_FILES = 256 };
 
 struct CellMap {
     const Inputs *inputs;
@@ -69,9 +69,10 @@ static uint64_t choose_stride(const FileJob *job, const RewriteTask *task, const
 {
     uint64_t rows = (uint64_t)ranges->live_row_count;
     uint64_t row_bytes = (uint64_t)ranges_decoded_bytes(ranges, ranges_all(ranges)) / rows + 64;
-    uint64_t per_cell = task->summary ? WORKLOAD_ROWS_PER_CELL : SAMPLE_ROWS_PER_CELL;
+    uint64_t wanted = cuts_sample_rows(cell_count);
+    wanted /= task->summary && wanted > LARGE_SAMPLE_ROWS ? 2 : 1;
     row_bytes += task->summary ? task->key_count * WORKLOAD_BYTES_PER_VALUE : 0;
-    uint64_t wanted = MIN(MAX(SAMPLE_ROWS, cell_count * per_cell), job->memory_bytes / 2 / row_bytes);
+    wanted = MIN(wanted, job->memory_bytes / 2 / row_bytes);
     return MAX(rows / MAX(wanted, cell_count * LEAST_SAMPLE_ROWS_PER_CELL), 1);
 }
 
