@@ -246,3 +246,15 @@ def test_python_gives_the_same_advice(shoal, package):
     for statement in alone["advice"]["statements"]:
         session.sql(statement)
     assert session.advise(table.parent, queries)[0]["advice"]["action"] == "keep"
+
+
+def test_a_table_of_many_files_is_cut_just_as_predicted(shoal):
+    """With a value this rare beside the median, a tree from another sample can read far more, or far less."""
+    table = create(shoal, AWKWARD, 600_000, "90k")
+    filters = ["status = 'failed'", "store IS NULL", "day = 100"]
+    (row,) = [row for row in advise(shoal, table, filters) if len(row["keys"]) == 3]
+    shoal.optimize(table, "--cluster-by", ",".join(row["keys"]))
+    scans = shoal.sql(";".join(f"EXPLAIN SELECT * FROM t WHERE {each}" for each in filters)).rows
+    assert 47 < scans[0]["numFilesTotal"] < 90
+    shown = sum(scan["numBytesScanned"] / scan["numBytesTotal"] for scan in scans) / len(scans)
+    assert float(row["shareRead"]) == pytest.approx(shown, rel=0.04)
