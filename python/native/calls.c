@@ -85,8 +85,10 @@ void call_end(Engine *engine, Engine *outer)
 
 /* ---- The exit ---- */
 
-/* A call that waits for a Python source can never end, now that Python has gone. */
-enum { EXIT_PAUSE_NS = 5000000, MOST_EXIT_PAUSES = 400 };
+/* A call that is inside Python code may never end, now that Python has gone, so it gets the shorter wait. */
+enum { EXIT_PAUSE_NS = 5000000, MOST_PAUSES = 30 * 200, MOST_PAUSES_FOR_PYTHON = 2 * 200 };
+
+static atomic_size_t inside_python_count;
 
 static bool cancel_all(void)
 {
@@ -104,8 +106,11 @@ static bool cancel_all(void)
  */
 static void stop_calls(void)
 {
-    for (int pauses = 0; cancel_all() && pauses < MOST_EXIT_PAUSES; pauses++)
+    int for_python = 0;
+    for (int pauses = 0; cancel_all() && pauses < MOST_PAUSES && for_python < MOST_PAUSES_FOR_PYTHON; pauses++) {
+        for_python += inside_python_count > 0;
         nanosleep(&(struct timespec){.tv_nsec = EXIT_PAUSE_NS}, NULL);
+    }
 }
 
 /* ---- Forks ---- */
@@ -120,12 +125,21 @@ static void forget_calls(void)
     main_thread = (unsigned long)pthread_self();
     pthread_mutex_init(&lock, NULL);
     busy = NULL;
+    inside_python_count = 0;
 }
 
-void call_check_process(pid_t process)
+pid_t call_enter_python(void)
 {
-    if (process == getpid())
+    inside_python_count++;
+    return getpid();
+}
+
+void call_leave_python(pid_t process)
+{
+    if (process == getpid()) {
+        inside_python_count--;
         return;
+    }
     (void)fputs("shoal: a process that was forked inside a source or a credentials callback can't return to its "
                 "parent's statement, and was ended; end it with os._exit, or use multiprocessing\n",
                 stderr);

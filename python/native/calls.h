@@ -14,7 +14,8 @@ void calls_set_main_thread(unsigned long identity);
 Engine *call_begin(Engine *engine);
 void call_end(Engine *engine, Engine *outer);
 
-/* For after Python code that a statement of `process` has called. If that code forked and this is the child, it ends
- * the child, which would otherwise go on to commit the parent's files or to delete them.
+/* Python code that a statement calls lies between these two. If that code forked, leaving it ends the child, which
+ * would otherwise go on to commit the parent's files or to delete them.
  */
-void call_check_process(pid_t process);
+pid_t call_enter_python(void);
+void call_leave_python(pid_t process);

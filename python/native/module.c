@@ -116,10 +116,10 @@ static int ask_credentials(void *function, const char *bucket, char *answer, siz
         (void)snprintf(answer, answer_bytes, "Python is exiting");
         return 1;
     }
-    pid_t process = getpid();
+    pid_t process = call_enter_python();
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *result = PyObject_CallFunction(function, "s", bucket);
-    call_check_process(process);
+    call_leave_python(process);
     int has_failed = 1;
     const char *text = "it was interrupted";
     if (!result || !PyArg_ParseTuple(result, "ps", &has_failed, &text))

@@ -221,3 +221,8 @@ bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit, PyObject
                                      .private_data = reader};
     return true;
 }
+
+bool rows_need_no_python(const struct ArrowArrayStream *stream)
+{
+    return stream->get_next == get_next && !((const RowsReader *)stream->private_data)->rows->reads_python;
+}

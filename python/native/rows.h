@@ -14,6 +14,8 @@ Rows *rows_new(struct ArrowArrayStream *stream, Engine *engine, bool reads_pytho
 void rows_drop(Rows *rows);
 /* A stream of the first `limit` rows, which keeps `needs` alive if that isn't NULL. False without memory. */
 bool rows_read(struct ArrowArrayStream *out, Rows *rows, int64_t limit, PyObject *needs);
+/* True of a stream from rows_read whose rows come from no Python source. */
+bool rows_need_no_python(const struct ArrowArrayStream *stream);
 /* As shoal_summarize. */
 shoal_status rows_summarize(Rows *rows, char **text, shoal_error *error);
 /* The errno value with which the result has failed, or 0, and why. */

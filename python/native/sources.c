@@ -3,9 +3,9 @@
 #include "sources.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "calls.h"
+#include "rows.h"
 
 typedef struct {
     struct ArrowArrayStream input;
@@ -25,9 +25,11 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
     guard->was_stopped = guard->predates_exit && !Py_IsInitialized();
     if (guard->was_stopped)
         return ECANCELED;
-    pid_t process = getpid();
+    if (rows_need_no_python(&guard->input))
+        return guard->input.get_next(&guard->input, out);
+    pid_t process = call_enter_python();
     int code = guard->input.get_next(&guard->input, out);
-    call_check_process(process);
+    call_leave_python(process);
     return code;
 }
 

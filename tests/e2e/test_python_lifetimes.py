@@ -4,6 +4,7 @@ import gc
 import itertools
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -184,6 +185,24 @@ def test_a_child_is_refused_a_result_that_another_thread_was_reading(alone):
 def test_the_exit_cancels_a_daemon_threads_write_which_leaves_no_file(alone, tmp_path):
     alone("exit_during", "a result")
     assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_the_exit_waits_for_a_store_that_is_slow_to_delete(alone, tmp_path):
+    class SlowBucket(Bucket):
+        pause_seconds = 3  # longer than the exit waits for a Python source
+
+        def answer(self, request):
+            if request.command == "DELETE":
+                time.sleep(self.pause_seconds)
+                self.pause_seconds = 0
+            reply = super().answer(request)
+            if self.objects:
+                (tmp_path / "uploaded").touch()
+            return reply
+
+    with SlowBucket() as bucket:
+        alone("exit_during", "a result", "gs://bucket/t", bucket.options)
+        assert not bucket.objects
 
 
 def test_the_exit_is_clean_while_a_daemon_thread_writes_a_python_source(alone, tmp_path):

@@ -179,13 +179,14 @@ def fork_inside_a_source(ending):
     print(next(counter))
 
 
-def exit_during(work):
-    session = shoal.connect(conf=THREADS | {"shoal.memory.limit": "64m"})
+def exit_during(work, path="t", options=None):
+    """For a table in a bucket, the test makes the file `uploaded` once the write has stored something."""
+    session = shoal.connect(conf=THREADS | {"shoal.memory.limit": "64m"}, storage_options=options)
     endless = session.sql("SELECT md5(string(id)) AS text FROM range(0, 9000000000000000, 1, 4)")
     source = endless if work == "a result" else python_source(itertools.repeat)
     arguments = {"options": SMALL_FILES, "session": session}
-    threading.Thread(target=shoal.write, args=["t", source], kwargs=arguments, daemon=True).start()
-    wait_until(data_files)
+    threading.Thread(target=shoal.write, args=[path, source], kwargs=arguments, daemon=True).start()
+    wait_until(Path("uploaded").exists if options else data_files)
 
 
 def write_in_a_finalizer():
