@@ -81,6 +81,10 @@ typedef struct {
  * that advice, which knows the number of cells only roughly, can take the very sample that OPTIMIZE will.
  */
 size_t cuts_sample_rows(size_t cell_count);
+/* Cutting for queries takes more time and memory for each sampled value. So OPTIMIZE halves a larger sample than this
+ * for it, and advice asks for no larger one on behalf of row groups.
+ */
+enum { CUTS_LARGE_SAMPLE_ROWS = 1 << 17 };
 
 /* A cell may come out empty when the sample has hardly more rows than there are cells. */
 MUST_CHECK Status cuts_build(Cuts *out, const CutSample *sample, Arena *arena, Error *error);

@@ -11,8 +11,7 @@
 #include "delta/stats.h"
 
 enum { LEAST_SAMPLE_ROWS_PER_CELL = 32, MANY_ROWS = 1 << 22 };
-/* Cutting for queries takes more time and memory for each sampled value, so a large sample is halved for it. */
-enum { LARGE_SAMPLE_ROWS = 1 << 17, WORKLOAD_BYTES_PER_VALUE = 32, MOST_CONSULTED_FILES = 256 };
+enum { WORKLOAD_BYTES_PER_VALUE = 32, MOST_CONSULTED_FILES = 256 };
 
 struct CellMap {
     const Inputs *inputs;
@@ -70,7 +69,7 @@ static uint64_t choose_stride(const FileJob *job, const RewriteTask *task, const
     uint64_t rows = (uint64_t)ranges->live_row_count;
     uint64_t row_bytes = (uint64_t)ranges_decoded_bytes(ranges, ranges_all(ranges)) / rows + 64;
     uint64_t wanted = cuts_sample_rows(cell_count);
-    wanted /= task->summary && wanted > LARGE_SAMPLE_ROWS ? 2 : 1;
+    wanted /= task->summary && wanted > CUTS_LARGE_SAMPLE_ROWS ? 2 : 1;
     row_bytes += task->summary ? task->key_count * WORKLOAD_BYTES_PER_VALUE : 0;
     wanted = MIN(wanted, job->memory_bytes / 2 / row_bytes);
     return MAX(rows / MAX(wanted, cell_count * LEAST_SAMPLE_ROWS_PER_CELL), 1);

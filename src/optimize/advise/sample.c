@@ -18,7 +18,6 @@
 #include "table/keys.h"
 
 enum {
-    MOST_ROWS_FOR_GROUPS = 1 << 17,
     ROWS_PER_FILE = 64,
     MOST_ROWS = 1 << 19,
     MOST_READ_ROWS = 1 << 28,
@@ -188,7 +187,7 @@ static Status choose_files(Sampling *sampling, size_t file_count, size_t group_c
         PUSH(sampling->first_rows, sampling->arena, error, sizes->first_rows[i]);
         row_count += (uint64_t)(sizes->first_rows[i + 1] - sizes->first_rows[i]);
     }
-    size_t wanted = MIN(cuts_sample_rows(group_count), MOST_ROWS_FOR_GROUPS);
+    size_t wanted = MIN(cuts_sample_rows(group_count), CUTS_LARGE_SAMPLE_ROWS);
     wanted = CLAMP(file_count * ROWS_PER_FILE, wanted, MOST_ROWS);
     sampling->most_rows = affordable_rows(sampling->sample, sampling->arena->budget);
     sampling->stride = MAX(MAX(row_count / wanted, DIV_UP(row_count, sampling->most_rows)), 1);
