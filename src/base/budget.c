@@ -286,6 +286,16 @@ bool budget_count(Budget *budget, size_t size_bytes)
     return true;
 }
 
+bool budget_count_up_to(Budget *budget, size_t *counted_bytes, size_t size_bytes)
+{
+    if (size_bytes <= *counted_bytes)
+        return true;
+    if (!budget_count(budget, size_bytes - *counted_bytes))
+        return false;
+    *counted_bytes = size_bytes;
+    return true;
+}
+
 void budget_uncount(Budget *budget, size_t size_bytes)
 {
     ASSERT(budget->used_bytes >= size_bytes);

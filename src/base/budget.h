@@ -34,6 +34,8 @@ void budget_give_back(Budget *budget, void *block, size_t size_bytes);
 
 /* Counts memory as used that a library allocates by itself. False, counting nothing, if that would pass the ceiling. */
 MUST_CHECK bool budget_count(Budget *budget, size_t size_bytes);
+/* Counts what such memory has grown by, from `*counted_bytes` to `size_bytes`, and updates the former. */
+MUST_CHECK bool budget_count_up_to(Budget *budget, size_t *counted_bytes, size_t size_bytes);
 void budget_uncount(Budget *budget, size_t size_bytes);
 
 /* How many requests the ceiling has refused. */

@@ -42,11 +42,8 @@ static Status count_bitmap(DeletedRows *rows, Error *error)
 {
     size_t size_bytes = roaring_bitmap_portable_size_in_bytes(rows->bitmap) / 2 * 3 + BITMAP_BYTES;
     rows->uncounted_rows = 0;
-    if (size_bytes <= rows->counted_bytes)
-        return STATUS_OK;
-    if (!budget_count(rows->budget, size_bytes - rows->counted_bytes))
+    if (!budget_count_up_to(rows->budget, &rows->counted_bytes, size_bytes))
         return FAIL_NO_MEMORY(error, rows->budget);
-    rows->counted_bytes = size_bytes;
     return STATUS_OK;
 }
 

@@ -52,11 +52,8 @@ static Status count_working_space(Codecs *codecs, Error *error)
     size_t size_bytes = ZSTD_sizeof_CCtx(codecs->zstd_compressor) + ZSTD_sizeof_DCtx(codecs->zstd_decompressor) +
                         (codecs->gzip_compressor ? GZIP_COMPRESSOR_BYTES : 0) +
                         (codecs->gzip_decompressor ? GZIP_DECOMPRESSOR_BYTES : 0);
-    if (size_bytes <= codecs->counted_bytes)
-        return STATUS_OK;
-    if (!budget_count(codecs->budget, size_bytes - codecs->counted_bytes))
+    if (!budget_count_up_to(codecs->budget, &codecs->counted_bytes, size_bytes))
         return FAIL_NO_MEMORY(error, codecs->budget);
-    codecs->counted_bytes = size_bytes;
     return STATUS_OK;
 }
 
