@@ -39,7 +39,7 @@ void error_set(Error *error, Status status, const char *error_class, const char 
     va_end(arguments);
     error->status = status;
     error->error_class = error_class;
-    error->line = error->column = 0;
+    error->line = error->column = error->http_code = 0;
 }
 
 void error_add_context(Error *error, const char *format, ...)
@@ -77,7 +77,7 @@ Status error_from_errno(Error *error, int code, const char *format, ...)
     va_end(arguments);
     error->status = STATUS_IO;
     error->error_class = NULL;
-    error->line = error->column = 0;
+    error->line = error->column = error->http_code = 0;
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (known[i].code == code) {
             error->status = known[i].status;

@@ -28,6 +28,7 @@ typedef struct {
     const char *error_class;    /* Delta's or Spark's name for it, a string literal; NULL when there is none */
     char message[1024];         /* the cause, then the remedy */
     uint32_t line, column;      /* in the script, from 1, of a fault in its syntax or in an expression; otherwise 0 */
+    uint32_t http_code;         /* with which a store refused a request; otherwise 0 */
     MessagePart cause, context; /* the latter is the first that was added; zeroed if none was */
 } Error;
 

@@ -224,9 +224,11 @@ static Status fail_reply(const Bucket *bucket, const Request *request, const Rep
                          : is_transient(reply, fault) ? "Try again later"
                          : may_lack_key ? "Check the address and the storage options, those of encryption included"
                                         : "Check the address and the storage options";
-    return FAIL(error, STATUS_IO, "the store refused %s of %s with HTTP %ld%s%.60s%s%.200s. %s", request->method,
-                request->path, code, *fault ? " " : "", fault, names_way ? ", given " : "",
-                names_way ? credential->way : "", remedy);
+    error_set(error, STATUS_IO, NULL, "the store refused %s of %s with HTTP %ld%s%.60s%s%.200s. %s", request->method,
+              request->path, code, *fault ? " " : "", fault, names_way ? ", given " : "",
+              names_way ? credential->way : "", remedy);
+    error->http_code = (uint32_t)code;
+    return STATUS_IO;
 }
 
 /* S3 says where a bucket really is in a header, or else in the body. A reply to HEAD may have neither, and then the

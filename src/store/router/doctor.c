@@ -298,7 +298,7 @@ static const struct {
 static Status describe_failure(ProbeResult *result, ProbeId id, const Examination *exam, const Error *failure,
                                Error *error)
 {
-    bool is_forbidden = path_is_remote(exam->folder) && strstr(failure->message, "HTTP 403");
+    bool is_forbidden = failure->http_code == 403;
     const char *permission = is_forbidden ? PROBES[id].permissions[cloud_of_path(exam->folder)] : NULL;
     result->outcome = PROBE_FAILED;
     NEED(result->failure = arena_strdup(exam->arena, failure->message), exam->arena, error);
