@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(shoal VERSION 0.1.0 LANGUAGES C)
+project(shoal VERSION 0.2.0 LANGUAGES C)
 
 option(SHOAL_WERROR "Treat warnings as errors" OFF)
 option(SHOAL_TESTS "Build the unit tests (needs cmocka)" OFF)

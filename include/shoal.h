@@ -99,7 +99,7 @@ typedef struct {
 
 typedef struct shoal_session shoal_session;
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 SHOAL_API const char *shoal_version(void);
 /* Frees a string that a function here gave through a `char **`. NULL is allowed. */
 SHOAL_API void shoal_free(char *string);
