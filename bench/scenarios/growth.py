@@ -114,7 +114,8 @@ class Trial:
         runs: list[Run] = []
         flags = ["--output", str(self.scanned)] if job == "Scan" else []
         while len(runs) < self.bench.repeats and sum(run.seconds for run in runs) < _REPEAT_WITHIN_SECONDS:
-            self.table.link_to(folder := self.bench.folder(self.name))
+            # Each run has a new folder. After many files are deleted, ext4 without a journal makes new ones slowly.
+            self.table.link_to(folder := self.bench.folder(f"{self.name} {job} {len(runs)}"))
             statement = self.statement(job, folder)
             runs.append(self.bench.shoal("sql", *flags, conf=self.conf, stdin=statement, most_seconds=_MOST_SECONDS))
         self.check(job, folder)
