@@ -1,7 +1,6 @@
 """What DESCRIBE HEALTH finds inside files: row groups, encodings and pages."""
 
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -12,8 +11,9 @@ from harness import assert_table_holds, file_path, latest_version, live_files, p
 from harness.bucket import Bucket
 from harness.layouts import DB, sizes
 from harness.log import edit_commit
+from harness.releases import RELEASES
 
-RELEASED = Path(__file__).parents[1] / "releases/0.1.0/stored/warehouse/dbo"
+RELEASED = RELEASES / "0.1.0/stored/warehouse/dbo"
 MILLION = 1_000_000
 VORDER_ON = {"spark.sql.parquet.vorder.default": True}
 
