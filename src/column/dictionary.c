@@ -229,7 +229,7 @@ Status dictionary_merge(Dictionary *dictionary, const Vector *parts, size_t part
         }
         for (size_t i = first; i < end; codes += parts[i++].count) {
             if (new_codes)
-                kernels()->gather32(codes, new_codes, parts[i].codes, parts[i].count);
+                gather32(codes, new_codes, parts[i].codes, parts[i].count);
             else
                 TRY(add_rows(dictionary, &parts[i], codes, scratch, error));
         }

@@ -125,7 +125,7 @@ static Status set_codes(ColumnParts *column, const Vector *entries, const Vector
     if (!column->whole.codes)
         ALLOC_RAW(column->whole.codes, column->whole.count, column->result, error);
     for (size_t i = 0, at = 0; i < part_count; at += parts[i++].count)
-        kernels()->gather32(column->whole.codes + at, new_codes, parts[i].codes, parts[i].count);
+        gather32(column->whole.codes + at, new_codes, parts[i].codes, parts[i].count);
     return STATUS_OK;
 }
 

@@ -4,14 +4,19 @@
 
 #include "base/system.h"
 
-/* Each body is written once and compiled for each CPU; the compiler widens the loops. */
-#define GATHER(name, Item, target)                                                                 \
-    target static void name(Item out[], const Item table[], const uint32_t *indexes, size_t count) \
-    {                                                                                              \
-        for (size_t i = 0; i < count; i++)                                                         \
-            out[i] = table[indexes[i]];                                                            \
+/* AVX2's instruction for this is no faster than loads, and on many of Intel's processors it is nearly three times as
+ * slow.
+ */
+#define GATHER(name, Item)                                                                     \
+    void name(Item out[], const Item table[], const uint32_t *indexes, size_t count)           \
+    {                                                                                          \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) out[i] = table[indexes[i]]; \
     }
 
+GATHER(gather32, uint32_t)
+GATHER(gather64, uint64_t)
+
+/* Each body is written once and compiled for each CPU; the compiler widens the loops. */
 #define MIN_MAX(name, Item, target)                                                    \
     target static void name(const Item values[], size_t count, Item min[], Item max[]) \
     {                                                                                  \
@@ -45,8 +50,6 @@ MIN_MAX_REAL(min_max_float, float)
 MIN_MAX_REAL(min_max_double, double)
 
 #define PORTABLE
-GATHER(gather32, uint32_t, PORTABLE)
-GATHER(gather64, uint64_t, PORTABLE)
 MIN_MAX(min_max_uint32, uint32_t, PORTABLE)
 MIN_MAX(min_max_int32, int32_t, PORTABLE)
 MIN_MAX(min_max_int64, int64_t, PORTABLE)
@@ -59,9 +62,7 @@ static size_t sum_bytes(const uint8_t *bytes, size_t count)
     return sum;
 }
 
-static const Kernels portable = {.gather32 = gather32,
-                                 .gather64 = gather64,
-                                 .min_max_uint32 = min_max_uint32,
+static const Kernels portable = {.min_max_uint32 = min_max_uint32,
                                  .min_max_int32 = min_max_int32,
                                  .min_max_int64 = min_max_int64,
                                  .min_max_float = min_max_float,
@@ -99,17 +100,6 @@ MIN_MAX(min_max_int64_avx2, int64_t, TARGET_AVX2)
 MIN_MAX_REAL_AVX2(min_max_float_avx2, min_max_float, float, __m256, ps)
 MIN_MAX_REAL_AVX2(min_max_double_avx2, min_max_double, double, __m256d, pd)
 
-TARGET_AVX2 static void gather32_avx2(uint32_t *out, const uint32_t *table, const uint32_t *indexes, size_t count)
-{
-    size_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-        __m256i at = _mm256_loadu_si256((const __m256i *)(indexes + i));
-        _mm256_storeu_si256((__m256i *)(out + i), _mm256_i32gather_epi32((const int *)table, at, 4));
-    }
-    if (i < count)
-        gather32(out + i, table, indexes + i, count - i);
-}
-
 TARGET_AVX2 static size_t sum_bytes_avx2(const uint8_t *bytes, size_t count)
 {
     __m256i sums = _mm256_setzero_si256();
@@ -121,10 +111,7 @@ TARGET_AVX2 static size_t sum_bytes_avx2(const uint8_t *bytes, size_t count)
     return (size_t)(sums[0] + sums[1] + sums[2] + sums[3]) + (i < count ? sum_bytes(bytes + i, count - i) : 0);
 }
 
-/* Gathering four words with one instruction is no faster than four loads. */
-static const Kernels avx2 = {.gather32 = gather32_avx2,
-                             .gather64 = gather64,
-                             .min_max_uint32 = min_max_uint32_avx2,
+static const Kernels avx2 = {.min_max_uint32 = min_max_uint32_avx2,
                              .min_max_int32 = min_max_int32_avx2,
                              .min_max_int64 = min_max_int64_avx2,
                              .min_max_float = min_max_float_avx2,
@@ -194,10 +181,7 @@ static size_t sum_bytes_neon(const uint8_t *bytes, size_t count)
     return vaddvq_u64(sums) + (i < count ? sum_bytes(bytes + i, count - i) : 0);
 }
 
-/* NEON has no instruction that gathers. */
-static const Kernels neon = {.gather32 = gather32,
-                             .gather64 = gather64,
-                             .min_max_uint32 = min_max_uint32_neon,
+static const Kernels neon = {.min_max_uint32 = min_max_uint32_neon,
                              .min_max_int32 = min_max_int32_neon,
                              .min_max_int64 = min_max_int64_neon,
                              .min_max_float = min_max_float_neon,

@@ -3,10 +3,11 @@
 
 #include "base/common.h"
 
+/* out[i] = table[indexes[i]]. With gather32, `out` may be `indexes`. These two have one form for every CPU. */
+void gather32(uint32_t *out, const uint32_t *table, const uint32_t *indexes, size_t count);
+void gather64(uint64_t *out, const uint64_t *table, const uint32_t *indexes, size_t count);
+
 typedef struct {
-    /* out[i] = table[indexes[i]]. Indexes are below 2^31. With gather32, `out` may be `indexes`. */
-    void (*gather32)(uint32_t *out, const uint32_t *table, const uint32_t *indexes, size_t count);
-    void (*gather64)(uint64_t *out, const uint64_t *table, const uint32_t *indexes, size_t count);
     /* `count` is at least 1. */
     void (*min_max_uint32)(const uint32_t *values, size_t count, uint32_t *min, uint32_t *max);
     void (*min_max_int32)(const int32_t *values, size_t count, int32_t *min, int32_t *max);

@@ -62,7 +62,7 @@ static Status place_values(uint32_t *places, const Vector *vector, const Vector 
         uint32_t *entry_places = NULL;
         ALLOC_RAW(entry_places, vector->dictionary->count, arena, error);
         TRY(place_values(entry_places, vector->dictionary, split_values, arena, error));
-        kernels()->gather32(places, entry_places, vector->codes, vector->count);
+        gather32(places, entry_places, vector->codes, vector->count);
         return STATUS_OK;
     }
     if (split_values->count && type_orders_by_word(vector->type))

@@ -27,9 +27,9 @@ Status vector_slice(Vector *out, const Vector *in, size_t start, size_t count, A
 static void gather(void *out, const void *table, size_t width, const uint32_t *rows, size_t count)
 {
     if (width == 4) {
-        kernels()->gather32(out, table, rows, count);
+        gather32(out, table, rows, count);
     } else if (width == 8) {
-        kernels()->gather64(out, table, rows, count);
+        gather64(out, table, rows, count);
     } else if (width == 1) {
         for (size_t i = 0; i < count; i++)
             ((uint8_t *)out)[i] = ((const uint8_t *)table)[rows[i]];

@@ -284,7 +284,7 @@ Status vector_unpack(Vector *out, const Type *type, size_t count, PackedCodes co
         ASSERT(codes.dictionary);
         ALLOC_RAW(out->codes, count, arena, error);
         unpack_uint32(out->codes, out->nulls, count, bytes);
-        kernels()->gather32(out->codes, codes.new_codes, out->codes, count);
+        gather32(out->codes, codes.new_codes, out->codes, count);
         out->dictionary = codes.dictionary;
         return STATUS_OK;
     }

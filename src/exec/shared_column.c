@@ -79,7 +79,7 @@ Status shared_column_code(SharedColumn *column, Vector *values, atomic_size_t *s
     if (values->dictionary && values->dictionary->count <= values->count) {
         TRY(code_flat(&entry_codes, column, values->dictionary, size_bytes, scratch, error));
         ALLOC_RAW(codes, values->count, scratch, error);
-        kernels()->gather32(codes, entry_codes, values->codes, values->count);
+        gather32(codes, entry_codes, values->codes, values->count);
     } else {
         TRY(vector_flatten(values, values, scratch, error));
         TRY(code_flat(&codes, column, values, size_bytes, scratch, error));

@@ -22,7 +22,7 @@ static Status frame_subset(Frame *out, const Frame *frame, const uint32_t *posit
     if (frame->selection) {
         uint32_t *selection;
         ALLOC_RAW(selection, count, arena, frame->error);
-        kernels()->gather32(selection, frame->selection, positions, count);
+        gather32(selection, frame->selection, positions, count);
         out->selection = selection;
     }
     return STATUS_OK;

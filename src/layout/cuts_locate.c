@@ -142,7 +142,7 @@ static void look_up_in_grid(const Cuts *cuts, const CutRows *rows, uint32_t *res
         for (size_t row = 0; width > 1 && row < count; row++)
             cells[row] = cells[row] * width + places[row];
     }
-    kernels()->gather32(cells, cuts->tree->grid, cells, count);
+    gather32(cells, cuts->tree->grid, cells, count);
 }
 
 void cuts_locate(const Cuts *cuts, const CutRows *rows, uint32_t *cells)

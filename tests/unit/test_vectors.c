@@ -27,8 +27,8 @@ static void test_fast_kernels_agree_with_their_portable_twins(void **state)
 {
     (void)state;
     enum { MOST = 70 };
-    uint64_t seed = 1, table[MOST], wide[2][MOST];
-    uint32_t indexes[MOST], words[MOST], narrow[2][MOST];
+    uint64_t seed = 1, table[MOST], wide[MOST];
+    uint32_t indexes[MOST], words[MOST], narrow[MOST];
     uint8_t bytes[MOST];
     for (size_t count = 1; count <= MOST; count++) {
         for (size_t i = 0; i < MOST; i++) {
@@ -42,15 +42,14 @@ static void test_fast_kernels_agree_with_their_portable_twins(void **state)
         int64_t long_bounds[2][2];
         const Kernels *twins[] = {kernels(), kernels_portable()};
         for (size_t k = 0; k < 2; k++) {
-            twins[k]->gather32(narrow[k], words, indexes, count);
-            twins[k]->gather64(wide[k], table, indexes, count);
             twins[k]->min_max_uint32(words, count, &unsigned_bounds[k][0], &unsigned_bounds[k][1]);
             twins[k]->min_max_int32((int32_t *)words, count, &short_bounds[k][0], &short_bounds[k][1]);
             twins[k]->min_max_int64((int64_t *)table, count, &long_bounds[k][0], &long_bounds[k][1]);
         }
-        assert_memory_equal(narrow[0], narrow[1], count * sizeof(uint32_t));
-        assert_memory_equal(wide[0], wide[1], count * sizeof(uint64_t));
-        assert_int_equal(wide[0][count - 1], table[indexes[count - 1]]);
+        gather32(narrow, words, indexes, count);
+        gather64(wide, table, indexes, count);
+        for (size_t i = 0; i < count; i++)
+            assert_true(narrow[i] == words[indexes[i]] && wide[i] == table[indexes[i]]);
         assert_memory_equal(unsigned_bounds[0], unsigned_bounds[1], sizeof unsigned_bounds[0]);
         assert_memory_equal(short_bounds[0], short_bounds[1], sizeof short_bounds[0]);
         assert_memory_equal(long_bounds[0], long_bounds[1], sizeof long_bounds[0]);
