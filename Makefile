@@ -18,6 +18,7 @@ MEMORY_CHECKS := address,undefined
 THREADED_TESTS ?= $(addprefix tests/e2e/test_,$(addsuffix .py,optimize_keeps_rows merge merge_join changes insert queries subqueries joins random_queries \
     windows large_text_files changes_keep_layout clustering_on_write optimize_catch_up optimize_commits check maintain))
 PYTHON_TESTS := $(wildcard tests/e2e/test_python*.py)
+LIFETIME_TESTS := tests/e2e/test_python_lifetimes.py
 BUT_PYTHON_TESTS := $(addprefix --ignore ,$(PYTHON_TESTS))
 # Python can load a sanitized library only with the sanitizer's runtime preloaded, and itself leaks at exit.
 WITH_ASAN = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
@@ -87,9 +88,9 @@ test-stores: with-tests
 # One process, since each would start a JVM of its own.
 test-spark: with-tests
 	@scripts/setup.sh spark
-	SHOAL_BIN=build/shoal $(PYTHON) -m pytest -q tests/spark
+	SHOAL_BIN=build/shoal $(PYTHON) -m pytest -q --one-in $(ONE_IN) tests/spark
 
-# In these two, ONE_IN doesn't thin the Python package's tests.
+# In these two, ONE_IN doesn't thin the Python package's tests of threads, forks and the exit.
 sanitize:
 	@scripts/setup.sh build test
 	@$(call build,build/sanitize,$(SANITIZED) -DSHOAL_SANITIZE=$(MEMORY_CHECKS) $(FOR_TESTS))
@@ -97,14 +98,16 @@ sanitize:
 	SHOAL_BIN=build/sanitize/shoal $(PYTEST) -m "not in_process" $(BUT_PYTHON_TESTS)
 	SHOAL_BIN=build/sanitize/shoal SHOAL_SWEEP_RUNS=$${SHOAL_SWEEP_RUNS:-10} $(PYTEST) tests/faults/test_sweep.py
 	SHOAL_BIN=build/sanitize/shoal $(WITH_ASAN) $(PYTEST) -m in_process $(BUT_PYTHON_TESTS)
-	SHOAL_BIN=build/sanitize/shoal $(WITH_ASAN) $(PYTEST_ALL) $(PYTHON_TESTS)
+	SHOAL_BIN=build/sanitize/shoal $(WITH_ASAN) $(PYTEST) $(filter-out $(LIFETIME_TESTS),$(PYTHON_TESTS))
+	SHOAL_BIN=build/sanitize/shoal $(WITH_ASAN) $(PYTEST_ALL) $(LIFETIME_TESTS)
 
 sanitize-threads:
 	@scripts/setup.sh build test
 	@$(call build,build/threads,$(SANITIZED) -DSHOAL_SANITIZE=thread $(FOR_TESTS))
 	$(call unit_tests,build/threads)
 	SHOAL_BIN=build/threads/shoal $(PYTEST) -m "not in_process" $(BUT_PYTHON_TESTS) $(THREADED_TESTS)
-	SHOAL_BIN=build/threads/shoal $(WITH_TSAN) $(PYTEST_ALL) $(PYTHON_TESTS)
+	SHOAL_BIN=build/threads/shoal $(WITH_TSAN) $(PYTEST) $(filter-out $(LIFETIME_TESTS),$(PYTHON_TESTS))
+	SHOAL_BIN=build/threads/shoal $(WITH_TSAN) $(PYTEST_ALL) $(LIFETIME_TESTS)
 
 # The seeds are the files that the tests leave. What a fuzzer finds is saved in build/fuzz.
 fuzz: with-tests
