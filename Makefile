@@ -23,7 +23,7 @@ BUT_PYTHON_TESTS := $(addprefix --ignore ,$(PYTHON_TESTS))
 # Python can load a sanitized library only with the sanitizer's runtime preloaded, and itself leaks at exit.
 WITH_ASAN = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6"
 # docs/development.md gives the reason for each option.
-WITH_TSAN = TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:detect_deadlocks=0:report_thread_leaks=0:die_after_fork=0 \
+WITH_TSAN = TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:detect_deadlocks=0:report_thread_leaks=0:die_after_fork=0:intercept_tls_get_addr=0 \
     GLIBC_TUNABLES=glibc.pthread.stack_cache_size=0x100000000 _RJEM_MALLOC_CONF=background_thread:false \
     LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so) libstdc++.so.6"
 FUZZ_SECONDS ?= 600

@@ -220,6 +220,7 @@ def test_a_finalizer_can_still_write_at_the_exit(alone, tmp_path):
 
 @pytest.mark.parametrize(("kind", "count"), [("tables", 10_000), ("sessions", 2_000)])
 def test_thousands_of_live_objects_hold_no_thread_or_descriptor(alone, kind, count):
+    count //= 10 if sanitizers() else 1  # they make a thread slow to start
     threads, descriptors, size_bytes = json.loads(alone("keep_many", kind, count, "t", {}))
     assert (threads, descriptors) == (0, 0)
     assert sanitizers() or size_bytes < 16 * MIB + count * 32 * KIB  # they keep freed memory
