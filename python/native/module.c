@@ -4,7 +4,6 @@
 #include <Python.h>
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "calls.h"
 #include "rows.h"
